@@ -1,0 +1,63 @@
+package frame
+
+// A Pool recycles frames, so that steady traffic allocates nothing. The zero value is ready to use.
+// It is not safe for concurrent use, but a frame may be returned to another pool than it came from.
+type Pool struct{ free *Frame }
+
+// Get returns an empty frame.
+func (p *Pool) Get() *Frame {
+	if p.free == nil {
+		p.grow()
+	}
+	f := p.free
+	p.free, f.Next = f.Next, nil
+	f.Head, f.State = f.Head[:0], f.State[:0]
+	f.Wire, f.Tail, f.Copy = 0, Tail{}, false
+	return f
+}
+
+func (p *Pool) grow() {
+	block := make([]Frame, 128)
+	for i := range block {
+		f := &block[i]
+		f.Head, f.State = f.head[:0], f.state[:0]
+		p.Put(f)
+	}
+}
+
+// Put takes back a frame, which the caller must not use again.
+func (p *Pool) Put(f *Frame) { f.Next, p.free = p.free, f }
+
+// Clone returns a frame with the bytes, wire length and switch state of f, marked as a Copy.
+func (p *Pool) Clone(f *Frame) *Frame {
+	c := p.Get()
+	c.Head, c.State = append(c.Head, f.Head...), append(c.State, f.State...)
+	c.Wire, c.Tail, c.Copy = f.Wire, f.Tail, true
+	return c
+}
+
+// A Queue holds frames first in, first out. The zero value is empty.
+type Queue struct{ first, last *Frame }
+
+// Front returns the oldest frame without removing it, or nil.
+func (q *Queue) Front() *Frame { return q.first }
+
+// Push adds f at the back.
+func (q *Queue) Push(f *Frame) {
+	f.Next = nil
+	if q.first == nil {
+		q.first = f
+	} else {
+		q.last.Next = f
+	}
+	q.last = f
+}
+
+// Pop removes and returns the oldest frame, or nil.
+func (q *Queue) Pop() *Frame {
+	f := q.first
+	if f != nil {
+		q.first = f.Next
+	}
+	return f
+}

@@ -1,0 +1,56 @@
+// Package testenv lets tests ask for outside tools and reference data, and skip by name without them.
+//
+// WEFT_REQUIRE, a list such as "p4c,bmv2,mininet", turns the skips for those needs into failures,
+// so that a machine that ought to have a tool cannot hide a regression by skipping.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Lacks skips the test because need is not met, or fails it if WEFT_REQUIRE lists need.
+func Lacks(t testing.TB, need, detail string) {
+	t.Helper()
+	if slices.Contains(strings.Split(strings.ReplaceAll(os.Getenv("WEFT_REQUIRE"), " ", ""), ","), need) {
+		t.Fatalf("WEFT_REQUIRE lists %s, but %s", need, detail)
+	}
+	t.Skipf("needs %s: %s", need, detail)
+}
+
+// Tool returns the path of a program that belongs to need, for example Tool(t, "p4c", "p4c-bm2-ss").
+func Tool(t testing.TB, need, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Lacks(t, need, program+" is not on PATH")
+	}
+	return path
+}
+
+// Root returns the root of the checkout.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("the test does not run inside a checkout")
+	return ""
+}
+
+// Shared returns the path of other people's data, which is kept in a folder "shared" beside the checkout.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(t), "..", "shared", filepath.FromSlash(name))
+	if _, err := os.Stat(path); err != nil {
+		Lacks(t, "shared", "../shared/"+name+" is missing")
+	}
+	return path
+}
