@@ -1,7 +1,20 @@
 // Package topo describes a network as plain data, and builds one from a generator or a file.
+//
+// [Generate] makes the usual fabrics from a line of text, [Read] takes the files of other simulators,
+// and a [Builder] makes any other shape. All three give a checked [Topology] whose ports are numbered
+// by one rule, so the same network always gets the same tables.
+//
+// Only switches forward. A host may have several ports, each of them a NIC of its own.
 package topo
 
-import "github.com/weft-lab/weft/units"
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weft-lab/weft/units"
+)
 
 // A NodeID is an index into Topology.Nodes.
 type NodeID int32
@@ -15,6 +28,8 @@ type Node struct {
 	// Ports lists the node's links. Port number n is Ports[n-1]: there is no port 0. They are sorted by
 	// the peer's tier and then its id, so a switch's hosts come first and its uplinks are consecutive.
 	Ports []Port
+	// InServer marks a switch that joins the hosts (GPUs) inside one server, as an NVSwitch does.
+	InServer bool
 }
 
 // IsHost reports whether the node is a host.
@@ -41,4 +56,88 @@ type Topology struct {
 	Links []Link
 	// Hosts, Switches and Leaves list those nodes by rising id. A leaf's number is its index in Leaves.
 	Hosts, Switches, Leaves []NodeID
+}
+
+// Node finds a node by its name, in any letter case. A bare number also finds the host "h<number>".
+func (t *Topology) Node(name string) (NodeID, bool) {
+	for _, want := range []string{name, "h" + name} {
+		if i := slices.IndexFunc(t.Nodes, func(n Node) bool { return strings.EqualFold(n.Name, want) }); i >= 0 {
+			return NodeID(i), true
+		}
+	}
+	return 0, false
+}
+
+// LinksNamed finds the links between two nodes, named in either order, as in "leaf0-spine0".
+// That name stands for all of several parallel links; "leaf0-spine0.1" is the second of them.
+func (t *Topology) LinksNamed(name string) ([]int, error) {
+	pair, member, isOne := strings.Cut(name, ".")
+	first, second, ok := strings.Cut(pair, "-")
+	if !ok {
+		return nil, fmt.Errorf("%q is not a link: name its two ends, as in %s", name, t.LinkName(len(t.Links)-1))
+	}
+	var ends [2]NodeID
+	for i, end := range []string{first, second} {
+		if ends[i], ok = t.Node(strings.TrimSpace(end)); !ok {
+			return nil, fmt.Errorf("%q: the topology has no node %q; its links have names like %s", name, end, t.LinkName(len(t.Links)-1))
+		}
+	}
+	links := t.between(ends[0], ends[1])
+	if len(links) == 0 {
+		return nil, fmt.Errorf("no link joins %s and %s", first, second)
+	}
+	if !isOne {
+		return links, nil
+	}
+	i, err := strconv.Atoi(member)
+	if err != nil || i < 0 || i >= len(links) {
+		return nil, fmt.Errorf("%q: the links of %s are numbered 0 to %d", name, pair, len(links)-1)
+	}
+	return links[i : i+1], nil
+}
+
+// LinkName returns the name by which LinksNamed finds link i and no other.
+func (t *Topology) LinkName(i int) string {
+	link := t.Links[i]
+	name := t.Nodes[link.A].Name + "-" + t.Nodes[link.B].Name
+	if parallel := t.between(link.A, link.B); len(parallel) > 1 {
+		name += "." + strconv.Itoa(slices.Index(parallel, i))
+	}
+	return name
+}
+
+func (t *Topology) between(a, b NodeID) []int {
+	var links []int
+	for _, p := range t.Nodes[a].Ports {
+		if p.Peer == b {
+			links = append(links, p.Link)
+		}
+	}
+	return links
+}
+
+// Distances returns, for each node, the number of links on a shortest path to it that passes through
+// no host, or -1 if there is no such path.
+func (t *Topology) Distances(from NodeID) []int32 {
+	return t.search([]NodeID{from}, func(n NodeID) bool { return n == from || !t.Nodes[n].IsHost() })
+}
+
+// search returns each node's distance from the nearest of sources, leaving only nodes that are open.
+func (t *Topology) search(sources []NodeID, open func(NodeID) bool) []int32 {
+	distance := slices.Repeat([]int32{-1}, len(t.Nodes))
+	queue := append(make([]NodeID, 0, len(t.Nodes)), sources...)
+	for _, n := range sources {
+		distance[n] = 0
+	}
+	for i := 0; i < len(queue); i++ {
+		if n := queue[i]; open(n) {
+			for _, p := range t.Nodes[n].Ports {
+				if distance[p.Peer] < 0 {
+					distance[p.Peer] = distance[n] + 1
+					queue = append(queue, p.Peer)
+				}
+			}
+		}
+	}
+	return distance
 }
