@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // A Spec is a choice with options, written name:key=value,key=value.
+// A name or value that holds a separator, as a path may, is put in double quotes.
 type Spec struct {
 	Name    string
 	Options map[string]string // keys are in lower case
@@ -28,27 +30,28 @@ func ParseSpec(text string) (Spec, error) {
 // ParseSpecs reads a list of choices separated by commas. A bare key=value belongs to the name before it.
 func ParseSpecs(text string) ([]Spec, error) {
 	var specs []Spec
-	for item := range strings.SplitSeq(text, ",") {
-		option := strings.TrimSpace(item)
-		if name, rest, _ := strings.Cut(option, ":"); !strings.Contains(name, "=") {
-			if name = strings.TrimSpace(name); name != "" {
-				specs = append(specs, Spec{Name: name, Options: map[string]string{}})
+	for rest := text; rest != ""; {
+		word, end := cutWord(&rest, ",:=")
+		if end != "=" {
+			if word != "" {
+				specs = append(specs, Spec{Name: word, Options: map[string]string{}})
 			}
-			option = strings.TrimSpace(rest)
+			if end != ":" {
+				continue
+			}
+			if word, end = cutWord(&rest, ",="); word == "" && end != "=" {
+				continue
+			}
 		}
-		if option == "" {
-			continue
-		}
-		key, value, ok := strings.Cut(option, "=")
-		key = strings.ToLower(strings.TrimSpace(key))
-		if !ok || key == "" || len(specs) == 0 {
+		key := strings.ToLower(strings.TrimSpace(word))
+		if end != "=" || key == "" || strings.ContainsAny(key, `,:="`) || len(specs) == 0 {
 			return nil, fmt.Errorf("%q is not of the form name:key=value,key=value", text)
 		}
 		options := specs[len(specs)-1].Options
 		if _, twice := options[key]; twice {
 			return nil, fmt.Errorf("%q gives %s twice", text, key)
 		}
-		options[key] = strings.TrimSpace(value)
+		options[key], _ = cutWord(&rest, ",")
 	}
 	if len(specs) == 0 {
 		return nil, fmt.Errorf("%q names nothing", text)
@@ -56,11 +59,36 @@ func ParseSpecs(text string) ([]Spec, error) {
 	return specs, nil
 }
 
-// String writes the choice with its options sorted by key.
+// cutWord takes from text what comes before the first of separators, and that separator.
+// Separators do not count in a word that is in double quotes.
+func cutWord(text *string, separators string) (word, end string) {
+	rest := strings.TrimSpace(*text)
+	quoted, err := strconv.QuotedPrefix(rest)
+	if err != nil || quoted[0] != '"' {
+		quoted = ""
+	}
+	word, *text = rest, ""
+	if i := strings.IndexAny(rest[len(quoted):], separators); i >= 0 {
+		i += len(quoted)
+		word, end, *text = strings.TrimSpace(rest[:i]), rest[i:i+1], rest[i+1:]
+	}
+	if quoted != "" && word == quoted {
+		word, _ = strconv.Unquote(quoted)
+	}
+	return word, end
+}
+
+// String writes the choice with its options sorted by key, in a form that ParseSpec reads back.
 func (s Spec) String() string {
-	text, separator := s.Name, ":"
+	quote := func(word, separators string) string {
+		if strings.ContainsAny(word, separators) || word != strings.TrimSpace(word) {
+			return strconv.Quote(word)
+		}
+		return word
+	}
+	text, separator := quote(s.Name, `,:="`), ":"
 	for _, key := range slices.Sorted(maps.Keys(s.Options)) {
-		text += separator + key + "=" + s.Options[key]
+		text += separator + key + "=" + quote(s.Options[key], `,"`)
 		separator = ","
 	}
 	return text

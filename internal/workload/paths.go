@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// paths chooses between the ports of hosts that have several.
+type paths struct {
+	t      *topo.Topology
+	simple bool // every host has one port
+	// from holds, by leaf and then by switch, the best path between the two. It is filled on demand.
+	from  map[topo.NodeID][]path
+	index []int32 // by node: its place in t.Switches
+	// sent and received count, by link, the flows given to a host's port.
+	sent, received []int
+}
+
+// A path is known by its number of switches, 0 if there is none, and by the rate of its slowest link.
+type path struct {
+	switches int
+	rate     units.Rate
+}
+
+// compare puts the shorter path first, and then the faster.
+func (p path) compare(q path) int {
+	return cmp.Or(cmp.Compare(p.switches, q.switches), cmp.Compare(q.rate, p.rate))
+}
+
+func newPaths(t *topo.Topology) *paths {
+	p := &paths{t: t, simple: true}
+	for _, h := range t.Hosts {
+		p.simple = p.simple && len(t.Nodes[h].Ports) == 1
+	}
+	if !p.simple {
+		p.from, p.index = map[topo.NodeID][]path{}, make([]int32, len(t.Nodes))
+		p.sent, p.received = make([]int, len(t.Links)), make([]int, len(t.Links))
+		for i, s := range t.Switches {
+			p.index[s] = int32(i)
+		}
+	}
+	return p
+}
+
+// between returns the best path from one host's port to another's.
+func (p *paths) between(src, dst topo.Port) path {
+	if p.from[src.Peer] == nil {
+		p.from[src.Peer] = p.search(src.Peer)
+	}
+	best := p.from[src.Peer][p.index[dst.Peer]]
+	best.rate = min(best.rate, p.t.Links[src.Link].Rate, p.t.Links[dst.Link].Rate)
+	return best
+}
+
+func (p *paths) search(leaf topo.NodeID) []path {
+	best := make([]path, len(p.t.Switches))
+	best[p.index[leaf]] = path{1, math.MaxInt64}
+	for queue := []topo.NodeID{leaf}; len(queue) > 0; queue = queue[1:] {
+		here := best[p.index[queue[0]]]
+		for _, port := range p.t.Nodes[queue[0]].Ports {
+			if p.t.Nodes[port.Peer].IsHost() {
+				continue
+			}
+			known, next := &best[p.index[port.Peer]], path{here.switches + 1, min(here.rate, p.t.Links[port.Link].Rate)}
+			if known.switches == 0 {
+				queue, *known = append(queue, port.Peer), next
+			} else if next.compare(*known) < 0 {
+				*known = next
+			}
+		}
+	}
+	return best
+}
+
+// best returns the ports with the best path between two hosts, and among equals the least used.
+func (p *paths) best(src, dst topo.NodeID) (best path, srcPort, dstPort int) {
+	var sent, received int
+	for i, out := range p.t.Nodes[src].Ports {
+		for j, in := range p.t.Nodes[dst].Ports {
+			this := p.between(out, in)
+			if this.switches == 0 {
+				continue
+			}
+			if best.switches == 0 || cmp.Or(this.compare(best), p.sent[out.Link]-sent, p.received[in.Link]-received) < 0 {
+				best, srcPort, dstPort, sent, received = this, i+1, j+1, p.sent[out.Link], p.received[in.Link]
+			}
+		}
+	}
+	return best, srcPort, dstPort
+}
+
+// choosePorts sets the flow's ports, or reports that no path through switches joins its hosts.
+func (p *paths) choosePorts(f *Flow) bool {
+	if p.simple {
+		f.SrcPort, f.DstPort = 1, 1
+		return true
+	}
+	best, srcPort, dstPort := p.best(f.Src, f.Dst)
+	if best.switches == 0 {
+		return false
+	}
+	f.SrcPort, f.DstPort = uint8(srcPort), uint8(dstPort)
+	p.sent[p.t.Nodes[f.Src].Ports[srcPort-1].Link]++
+	p.received[p.t.Nodes[f.Dst].Ports[dstPort-1].Link]++
+	return true
+}
+
+// relay returns the host of src's server that has the best path to dst.
+func (p *paths) relay(src, dst topo.NodeID) (via topo.NodeID, ok bool) {
+	var best path
+	for _, out := range p.t.Nodes[src].Ports {
+		server := &p.t.Nodes[out.Peer]
+		for _, port := range server.Ports {
+			if !server.InServer || !p.t.Nodes[port.Peer].IsHost() {
+				continue
+			}
+			if this, _, _ := p.best(port.Peer, dst); this.switches > 0 && (!ok || this.compare(best) < 0) {
+				best, via, ok = this, port.Peer, true
+			}
+		}
+	}
+	return via, ok
+}
+
+// networkRate returns the rate of all of a host's ports, apart from those that stay inside its server.
+func networkRate(t *topo.Topology, host topo.NodeID) units.Rate {
+	var outside, all units.Rate
+	for _, port := range t.Nodes[host].Ports {
+		if all += t.Links[port.Link].Rate; !t.Nodes[port.Peer].InServer {
+			outside += t.Links[port.Link].Rate
+		}
+	}
+	return cmp.Or(outside, all)
+}

@@ -1,0 +1,148 @@
+package workload
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/weft-lab/weft/param"
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// IsBuiltinCDF reports whether the value of a cdf option names a built-in distribution rather than a file.
+func IsBuiltinCDF(name string) bool {
+	return builtinCDFs[strings.ToLower(name)] != nil || strings.EqualFold(name, param.Auto)
+}
+
+// sizes reads the option that gives a distribution of sizes.
+func (j *job) sizes() cdf {
+	name := j.Text("cdf", "storage", "flow sizes: websearch, hadoop, storage or a CDF file")
+	if rows := builtinCDFs[strings.ToLower(name)]; rows != nil {
+		j.recorded["cdf"] = strings.ToLower(name)
+		return newCDF(rows)
+	}
+	var sizes cdf
+	data, recorded, err := j.open(name)
+	if err == nil {
+		j.recorded["cdf"] = recorded
+		sizes, err = readCDF(name, data)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		j.Refuse("cdf", "%w; the built-in distributions are %s", err, strings.Join(slices.Sorted(maps.Keys(builtinCDFs)), ", "))
+	}
+	if err != nil {
+		j.Refuse("cdf", "%w", err)
+	}
+	return sizes
+}
+
+// poisson draws one process for the whole fabric, and gives each arrival to a host in proportion to
+// its rate. That is the same as a process at each host, and the flows come out in order.
+func poisson(j *job) func() {
+	sizes := j.sizes()
+	load := j.Float("load", 0.25, "payload that each host offers, as a share of its link's rate", param.Between(0, 1))
+	duration := j.Time("duration", units.Millisecond, "how long flows keep arriving", anyTime)
+	hosts := j.hosts()
+	return func() {
+		var total int64
+		upTo := make([]int64, len(hosts)) // the sum of the hosts' rates, in Kbps so that it cannot overflow
+		for i, h := range hosts {
+			total += int64(networkRate(j.topo, h) / units.Kbps)
+			upTo[i] = total
+		}
+		const ticks = 1024 // in a picosecond: on a large fabric, flows arrive only picoseconds apart
+		gap := sizes.mean() * 8 * float64(units.Second) / (load * float64(total) * float64(units.Kbps))
+		expected := float64(duration) / gap
+		if gap*ticks > 1<<58 || !j.reserve(expected+float64(5*math.Sqrt(expected))) {
+			return
+		}
+		var now units.Time
+		var fraction uint64
+		for mean := max(1, uint64(gap*ticks)); j.err == nil; {
+			fraction += j.random.Exponential(mean)
+			if now, fraction = now+units.Time(fraction/ticks), fraction%ticks; now >= duration {
+				return
+			}
+			src, _ := slices.BinarySearch(upTo, int64(j.random.Below(uint64(total)))+1)
+			dst := (src + 1 + j.random.Intn(len(hosts)-1)) % len(hosts)
+			j.send(hosts[src], hosts[dst], sizes.draw(&j.random), now)
+		}
+	}
+}
+
+func incast(j *job) func() {
+	hosts := j.hosts()
+	dst := j.host("dst", hosts[0], "the receiver", "the first of hosts")
+	hosts = slices.DeleteFunc(hosts, func(h topo.NodeID) bool { return h == dst })
+	senders := j.Int("senders", min(32, len(hosts)), "hosts that send, drawn at random", param.AtLeast(1), param.Derived("32, or all other hosts if fewer"))
+	flows := j.Int("flows", senders, "flows in all, shared evenly among the senders", param.AtLeast(1), param.Derived("one a sender"))
+	size := j.Size("size", units.MB, "size of each flow", anySize)
+	if senders > len(hosts) {
+		j.Refuse("senders", "only %d hosts can send; for several flows from each, write senders=%d,flows=%d", len(hosts), len(hosts), senders)
+	}
+	return func() {
+		if j.shuffle(hosts); j.reserve(float64(flows)) {
+			for i := range flows {
+				j.send(hosts[i%senders], dst, size, 0)
+			}
+		}
+	}
+}
+
+func permutation(j *job) func() {
+	size := j.Size("size", 4*units.MB, "size of each flow", anySize)
+	hosts := j.hosts()
+	shift := j.Int("shift", 0, "host i sends to host i+shift; 0 draws the partners at random", param.Between(0, float64(len(hosts)-1)))
+	return func() {
+		partners := slices.Concat(hosts[shift:], hosts[:shift])
+		for i := 0; i < len(hosts); i++ {
+			if partners[i] == hosts[i] { // drawing afresh keeps all permutations equally likely
+				j.shuffle(partners)
+				i = -1
+			}
+		}
+		for i, h := range hosts {
+			j.send(h, partners[i], size, 0)
+		}
+	}
+}
+
+// pair reads the two ends of a flow.
+func (j *job) pair() (src, dst topo.NodeID) {
+	hosts := j.topo.Hosts
+	src = j.host("src", hosts[0], "the sender", "the first host")
+	dst = j.host("dst", hosts[len(hosts)-1], "the receiver", "the last host")
+	if src == dst {
+		j.Refuse("dst", "%s is also the sender", j.topo.Nodes[dst].Name)
+	}
+	return src, dst
+}
+
+func oneFlow(j *job) func() {
+	src, dst := j.pair()
+	size := j.Size("size", units.MB, "size of the flow", anySize)
+	return func() { j.send(src, dst, size, 0) }
+}
+
+func onOff(j *job) func() {
+	src, dst := j.pair()
+	on := j.Time("on", 100*units.Microsecond, "a burst is one flow, of as many bytes as the sender's link carries in this time", anySpan)
+	off := j.Time("off", 100*units.Microsecond, "a burst starts every on+off, whether or not the last has finished", anyTime)
+	duration := j.Time("duration", units.Millisecond, "how long bursts keep starting", anyTime)
+	return func() {
+		var rate units.Rate // of one port, since that is all that a flow uses
+		for _, port := range j.topo.Nodes[src].Ports {
+			if rate == 0 || !j.topo.Nodes[port.Peer].InServer {
+				rate = j.topo.Links[port.Link].Rate
+			}
+		}
+		if j.reserve(float64(duration / (on + off))) {
+			for start := units.Time(0); start < duration; start += on + off {
+				j.send(src, dst, max(1, min(rate.Bytes(on), maxSize)), start)
+			}
+		}
+	}
+}

@@ -1,0 +1,209 @@
+// Package workload says what the hosts send: a list of flows, and which of them wait for which.
+//
+// A Builder takes flow files and generators in any mix, each of which becomes a Group. The result
+// depends only on them, the topology and the seed, so every scheme is given exactly the same flows.
+// Each generator has a random stream of its own: adding one leaves the others' flows as they were.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// The limits of a workload.
+const (
+	maxFlows        = 30_000_000
+	maxDependencies = 50_000_000
+	maxSize         = 100 * units.TB
+	maxTime         = 100_000 * units.Second
+)
+
+// Endless is the size from which a flow is taken to be one that should never finish.
+const Endless = units.TB
+
+// DefaultPriority is the class that RoCE traffic usually has.
+const DefaultPriority = 3
+
+// A Flow is one RDMA message. Its id is its index in Traffic.Flows.
+type Flow struct {
+	// Start is when the flow starts or, if it Waits, how long after its last dependency is met.
+	Start    units.Time
+	Size     units.Size
+	Src, Dst topo.NodeID
+	Group    uint16 // index into Traffic.Groups
+	Priority uint8
+	// SrcPort and DstPort are port numbers at the hosts, from 1. A path through switches joins them.
+	SrcPort, DstPort uint8
+	// Waits is set if the flow has dependencies.
+	Waits bool
+}
+
+// A Group is the flows of one generator or file, which are reported apart.
+type Group struct {
+	Name string // unique
+	Spec string // the generator with every option spelt out, or the file
+}
+
+// A Dependency makes a flow wait until the flow On is wholly received (if Received) or else
+// acknowledged at its sender. A flow waits for all of its dependencies.
+type Dependency struct {
+	Flow, On int32
+	Received bool
+}
+
+// Traffic is everything that the hosts send.
+type Traffic struct {
+	// Flows are sorted by Start, except that those that wait come last, in the order in which they were made.
+	Flows        []Flow
+	Groups       []Group
+	Dependencies []Dependency
+	Collectives  []Collective
+	Warnings     []string
+}
+
+// An Opener returns the bytes of a file, and the name under which results should record it.
+type Opener func(path string) (data []byte, recorded string, err error)
+
+// A Builder collects traffic for a topology. After an error it must not be used again.
+type Builder struct {
+	traffic Traffic
+	topo    *topo.Topology
+	paths   *paths
+	seed    uint64
+	open    Opener
+	uses    map[string]int // how often each generator has run
+	relayed int            // flows of the current group that are relayed
+	err     error
+}
+
+// NewBuilder returns a Builder that reads files with open.
+func NewBuilder(t *topo.Topology, seed uint64, open Opener) *Builder {
+	return &Builder{topo: t, paths: newPaths(t), seed: seed, open: open, uses: map[string]int{}}
+}
+
+// group runs fill, and makes a group of the flows that it adds.
+func (b *Builder) group(g Group, fill func()) error {
+	if len(b.traffic.Groups) == math.MaxUint16 {
+		return fmt.Errorf("there are more than %d workloads, which is the limit", math.MaxUint16)
+	}
+	b.traffic.Groups, b.relayed = append(b.traffic.Groups, g), 0
+	if fill(); b.relayed > 0 {
+		b.warnf("%s: no switch joins the hosts of %d flows, so each becomes two, relayed by a host of the sender's server", g.Name, b.relayed)
+	}
+	return b.err
+}
+
+// unique returns name, with a number added if a group already has it.
+func (b *Builder) unique(name string) string {
+	free := name
+	for n := 2; slices.ContainsFunc(b.traffic.Groups, func(g Group) bool { return g.Name == free }); n++ {
+		free = fmt.Sprint(name, "-", n)
+	}
+	return free
+}
+
+func (b *Builder) failf(format string, args ...any) {
+	if b.err == nil {
+		b.err = fmt.Errorf(format, args...)
+	}
+}
+
+func (b *Builder) warnf(format string, args ...any) {
+	b.traffic.Warnings = append(b.traffic.Warnings, fmt.Sprintf(format, args...))
+}
+
+// reserve makes room for about n more flows, or refuses that many before any is made.
+func (b *Builder) reserve(n float64) bool {
+	if n+float64(len(b.traffic.Flows)) > maxFlows {
+		b.failf("this makes about %.3g flows, and the limit is %d in all", n, maxFlows)
+		return false
+	}
+	b.traffic.Flows = slices.Grow(b.traffic.Flows, int(n))
+	return true
+}
+
+// A transfer is the flows that carry some bytes from one host to another. It is one flow, unless it is relayed.
+type transfer struct{ first, last int32 }
+
+// add adds a flow to the current group, and chooses its ports.
+func (b *Builder) add(f Flow) transfer {
+	id := int32(len(b.traffic.Flows))
+	if id >= maxFlows {
+		b.failf("there are more than %d flows, which is the limit", maxFlows)
+	}
+	if b.err != nil {
+		return transfer{}
+	}
+	f.Group = uint16(len(b.traffic.Groups) - 1)
+	if b.paths.choosePorts(&f) {
+		b.traffic.Flows = append(b.traffic.Flows, f)
+		return transfer{id, id}
+	}
+	via, ok := b.paths.relay(f.Src, f.Dst)
+	if !ok {
+		b.failf("no path through switches joins hosts %s and %s, and no host of the sender's server can relay between them",
+			b.topo.Nodes[f.Src].Name, b.topo.Nodes[f.Dst].Name)
+		return transfer{}
+	}
+	first, second := f, f
+	first.Dst, second.Src, second.Start = via, via, 0
+	arrival := b.add(first)
+	b.wait(b.add(second), []transfer{arrival}, true)
+	b.relayed++
+	return transfer{id, id + 1}
+}
+
+// wait makes t wait until all of others are received, or else acknowledged.
+func (b *Builder) wait(t transfer, others []transfer, received bool) {
+	if len(b.traffic.Dependencies)+len(others) > maxDependencies {
+		b.failf("flows wait for each other more than %d times, which is the limit", maxDependencies)
+	}
+	if b.err != nil {
+		return
+	}
+	for _, other := range others {
+		b.traffic.Flows[t.first].Waits = true
+		b.traffic.Dependencies = append(b.traffic.Dependencies, Dependency{t.first, other.last, received})
+	}
+}
+
+// Build puts the flows in order and returns the traffic.
+func (b *Builder) Build() Traffic {
+	t := b.traffic
+	when := func(f Flow) units.Time {
+		if f.Waits {
+			return units.Never
+		}
+		return f.Start
+	}
+	if slices.IsSortedFunc(t.Flows, func(f, g Flow) int { return cmp.Compare(when(f), when(g)) }) {
+		return t
+	}
+	order := make([]int32, len(t.Flows))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(i, j int32) int {
+		return cmp.Or(cmp.Compare(when(t.Flows[i]), when(t.Flows[j])), cmp.Compare(i, j))
+	})
+	flows, newID := make([]Flow, len(order)), make([]int32, len(order))
+	for id, old := range order {
+		flows[id], newID[old] = t.Flows[old], int32(id)
+	}
+	t.Flows = flows
+	for i, d := range t.Dependencies {
+		t.Dependencies[i] = Dependency{newID[d.Flow], newID[d.On], d.Received}
+	}
+	for _, c := range t.Collectives {
+		for i, old := range c.Flows {
+			c.Flows[i] = newID[old]
+		}
+		slices.Sort(c.Flows)
+	}
+	return t
+}
