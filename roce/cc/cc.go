@@ -1,0 +1,173 @@
+// Package cc holds the congestion controls of the NIC, one file an algorithm.
+//
+// An algorithm reads its settings once and returns an Algorithm, which says what it needs from the NIC
+// and the switches and starts a Controller for each flow. The NIC tells the controller what happens to
+// the flow, and the controller answers with a rate and a window. It has no timers: whatever is due
+// by a given time is worked out when it is next called, so an idle flow costs nothing.
+//
+// To add one, write its file and add a line to the table below. Results must be the same on every
+// machine, so round each product before adding to it, as in float64(a*b) + c: some processors would
+// otherwise fuse the two operations.
+package cc
+
+import (
+	"github.com/weft-lab/weft/int/csig"
+	"github.com/weft-lab/weft/int/md"
+	"github.com/weft-lab/weft/param"
+	"github.com/weft-lab/weft/units"
+)
+
+var algorithms = []struct {
+	Info
+	read func(*param.Values, Fabric) Algorithm
+}{
+	{Info{Name: "dcqcn", Description: "cuts the rate when switches mark packets with ECN, and recovers on a timer"}, readDCQCN},
+	{Info{Name: "hpcc", Description: "sets a window from the load of each link, which INT reports", Telemetry: "int"}, readHPCC},
+	{Info{Name: "hpcc-csig", Description: "HPCC on the bottleneck's spare bandwidth and delay, which CSIG reports", Telemetry: "csig"}, readHPCCCSIG},
+	{Info{Name: "timely", Description: "sets the rate from the round-trip time and its gradient"}, readTimely},
+	{Info{Name: "credit", Description: "the receiver grants credit in turn; a window reacts to ECN and trimming", Credits: true}, readCredit},
+	{Info{Name: "none", Description: "always sends at line rate"}, readNone},
+}
+
+// Info describes an algorithm.
+type Info struct {
+	Name, Description string
+	// Telemetry is what switches must stamp: "int", "csig" or "".
+	Telemetry string
+	// Credits is set if receivers grant credit. That needs selective repeat, and is meant for trimming without PFC.
+	Credits bool
+}
+
+// Names lists the algorithms, the default first.
+func Names() []Info {
+	infos := make([]Info, len(algorithms))
+	for i, a := range algorithms {
+		infos[i] = a.Info
+	}
+	return infos
+}
+
+// Read reads the settings of the named algorithm. An unknown name is refused through v.
+func Read(v *param.Values, name string, f Fabric) Algorithm {
+	var known []string
+	for _, a := range algorithms {
+		if a.Name == name {
+			algorithm := a.read(v, f)
+			algorithm.Info = a.Info
+			return algorithm
+		}
+		known = append(known, a.Name)
+	}
+	v.Refuse("cc", "%w", param.Unknown("congestion control", name, known))
+	return readNone(v, f)
+}
+
+// An Algorithm is a congestion control with its settings read.
+type Algorithm struct {
+	Info
+	// Start returns the controller of a new flow.
+	Start func(Flow) Controller
+	// ReadsAcks is set if controllers are to be told of each ACK.
+	ReadsAcks bool
+	// Notify says how a receiver reports ECN marks, and NotifyInterval is the least time between a flow's CNPs.
+	Notify         Notify
+	NotifyInterval units.Time
+	// CSIG is set if the algorithm steers by CSIG tags.
+	CSIG *csig.Config
+	// Grants is set if Credits is.
+	Grants Grants
+}
+
+// Notify is a way for a receiver to tell a sender that its packets were marked.
+type Notify uint8
+
+// The ways to notify.
+const (
+	NotifyNever Notify = iota
+	NotifyByCNP        // a congestion notification packet
+	NotifyByAck        // the BECN bit of the next ACK
+)
+
+// A Flow is what a controller is told at the start.
+type Flow struct {
+	// Line is the rate of the host's link.
+	Line units.Rate
+	// Cuts is where the controller counts the times that it slows the flow down.
+	Cuts *int64
+}
+
+// A Controller governs one flow. Times never go backwards from call to call.
+type Controller interface {
+	// Send is told that a packet leaves, and returns the rate at which to space the next one from it.
+	Send(now units.Time, wire int) units.Rate
+	// Notified is told of a congestion notification.
+	Notified(now units.Time)
+	// Acked is told of an ACK or NAK, and must not keep ack.
+	Acked(now units.Time, ack *Ack)
+	// Rate returns the flow's rate, and changes nothing.
+	Rate(now units.Time) units.Rate
+	// Window returns how much payload may be in flight, or 0 for no limit. Only Acked may change it.
+	Window() units.Size
+}
+
+// An Ack is what an ACK or NAK tells the sender. A flow's packets are numbered from 0.
+type Ack struct {
+	// Packet is the packet that it answers, and Next the first that has never been sent.
+	// So the first Ack whose Packet reaches an earlier Next comes one round trip after it.
+	Packet, Next int
+	// RTT is that packet's round-trip time, or 0 if it was not timed or was sent twice.
+	RTT units.Time
+	// Marked and Trimmed say what happened to the packet. They are known under credits and spraying.
+	Marked, Trimmed bool
+	// Hops is the packet's INT stack in the order of the path, if it had one.
+	Hops []md.Hop
+	// Tag is the packet's CSIG tag, if Tagged is set.
+	Tag    csig.Tag
+	Tagged bool
+}
+
+// A Fabric is what defaults are derived from.
+type Fabric struct {
+	Rate units.Rate // of a typical host link
+	RTT  units.Time // the longest base round trip
+	MTU  int
+}
+
+// The fabric on which defaults equal the published values: two tiers of 100 Gb/s links of 1 µs.
+const (
+	referenceRate = 100 * units.Gbps
+	referenceRTT  = 8360 * units.Nanosecond
+)
+
+// ScaleTime converts a time that suits a leaf-spine of 100 Gb/s, 1 µs links to this fabric, by the ratio
+// of their round trips. The ratio is rounded to two digits, so that framing does not disturb round figures.
+func (f Fabric) ScaleTime(t units.Time) units.Time {
+	const one = 1_000_000
+	ratio, step := max(1, units.MulDiv(int64(f.RTT), one, int64(referenceRTT))), int64(1)
+	for ratio/step >= 100 {
+		step *= 10
+	}
+	return max(1, units.Time(units.MulDiv(int64(t), (ratio+step/2)/step*step, one)))
+}
+
+// scaleRate converts a rate that suits 100 Gb/s links to this fabric.
+func (f Fabric) scaleRate(r units.Rate) units.Rate {
+	return max(1, units.Rate(units.MulDiv(int64(r), int64(f.Rate), int64(referenceRate))))
+}
+
+// time reads a period whose default is published, on the reference fabric.
+func (f Fabric) time(v *param.Values, key string, published units.Time, doc string) units.Time {
+	return v.Time(key, f.ScaleTime(published), doc, param.Between(1, float64(3600*units.Second)),
+		param.Derived(published.String()+" at a round trip of 8.4us, in proportion"))
+}
+
+// rate reads a rate whose default is published, on the reference fabric.
+func (f Fabric) rate(v *param.Values, key string, published units.Rate, doc string) units.Rate {
+	return v.Rate(key, f.scaleRate(published), doc, param.Between(1, float64(1000*units.Tbps)),
+		param.Derived(published.String()+" on 100G links, in proportion"))
+}
+
+// blend moves an average towards a sample by the given weight.
+func blend(average, sample, weight float64) float64 {
+	return float64(average*(1-weight)) + float64(sample*weight)
+}

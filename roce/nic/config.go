@@ -1,0 +1,236 @@
+package nic
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weft-lab/weft/int/csig"
+	"github.com/weft-lab/weft/int/md"
+	"github.com/weft-lab/weft/param"
+	"github.com/weft-lab/weft/roce"
+	"github.com/weft-lab/weft/roce/cc"
+	"github.com/weft-lab/weft/units"
+)
+
+// A Fabric is what the defaults are derived from.
+type Fabric struct {
+	Rate   units.Rate // of a typical host link
+	RTT    units.Time // the longest base round trip, with a full packet out and an ACK back
+	Buffer units.Size // of a switch
+	PFC    bool
+	Hops   int // switches on the longest path
+}
+
+// A Choice names a transport. Empty fields take their defaults.
+type Choice struct {
+	Recovery  string // "gbn" or "irn"; by default "gbn", unless the other choices need "irn"
+	CC        string // one of cc.Names; by default "dcqcn"
+	Telemetry string // "int" or "csig"; by default what CC needs
+	Spray     string // "host-spray", "reps" or "plb"; by default a flow keeps one source port
+}
+
+// A Config holds the settings that all the NICs of a fabric share. NICs do not change it.
+type Config struct {
+	Framing
+	// Choice is the transport, with its defaults filled in.
+	Choice Choice
+	// Window is the most payload that a flow may have in flight, whatever its congestion control; 0 is no limit.
+	Window units.Size
+	// AckEvery is the number of packets for which a sender asks one ACK.
+	AckEvery int
+	// CSIG says which tags data packets carry and how switches are to fill them in. It is nil without CSIG.
+	CSIG *csig.Config
+
+	algorithm cc.Algorithm
+	rate      units.Rate
+	firstPSN  uint32
+	intPort   uint16 // 0 without INT
+	echo      bool   // every ACK says which packet it answers, and whether that was marked
+
+	recovery   recovery
+	nakRepeat  units.Time // 0: a gap is NAKed once
+	nakIsCNP   bool
+	span       int // the most packets from the oldest unacknowledged to the newest
+	timeouts   timeouts
+	newChooser func(*NIC, *sender) chooser // nil without spraying
+	entropy    int                         // source ports to spray over, if the host is given no list
+}
+
+// recovery is the way in which a sender decides what to send again.
+type recovery uint8
+
+const (
+	goBackN   recovery = iota // everything from the gap on
+	strictIRN                 // each hole below a packet that arrived
+	looseIRN                  // on entering recovery, everything not known to have arrived
+	tolerant                  // only what was trimmed or has timed out
+)
+
+type timeouts struct {
+	normal, few, longest units.Time // few applies with at most fewPackets in flight
+	rtts                 int
+	retries              int // 0: no limit
+	onSend, inPause      bool
+}
+
+const (
+	fewPackets = 3
+	maxSpan    = 1 << 22 // well within half of the PSN space
+	maxTimeout = float64(3600 * units.Second)
+)
+
+// NS3Settings returns the presets under which the NIC behaves as that of the conweave-ns3 simulator.
+func NS3Settings() map[string]string {
+	return map[string]string{
+		"nic.mtu":           "1000",
+		"nic.link_overhead": "0",
+		"nic.data_overhead": "48",
+		"nic.ack_size":      "60",
+		"nic.nak_repeat":    "4us",
+		"nic.nak_is_cnp":    "true",
+		"nic.rto":           "4ms",
+		"nic.rto_max":       "0s",
+		"nic.rto_rtts":      "0",
+		"nic.rto_on_send":   "true",
+		"nic.rto_in_pause":  "true",
+		"nic.retries":       "0",
+		"irn.form":          "loose",
+		"irn.rto_low":       "100us",
+		"irn.rto_high":      "320us",
+
+		"dcqcn.form":           "nic",
+		"dcqcn.notify":         "ack",
+		"dcqcn.alpha_timer":    "1us",
+		"dcqcn.decrease_timer": "4us",
+		"dcqcn.increase_timer": "300us",
+		"dcqcn.min_rate":       "100M",
+	}
+}
+
+// ReadConfig reads every setting of the chosen transport. What cannot be used is refused through v.
+func ReadConfig(v *param.Values, choice Choice, f Fabric) *Config {
+	c := &Config{Framing: ReadFraming(v), Choice: choice, rate: f.Rate}
+	base := cc.Fabric{Rate: f.Rate, RTT: f.RTT, MTU: c.MTU}
+	c.Choice.CC = cmp.Or(choice.CC, "dcqcn")
+	c.algorithm = cc.Read(v, c.Choice.CC, base)
+	c.firstPSN = uint32(v.Int("nic.first_psn", 0, "sequence number of a message's first packet", param.Between(0, roce.PSNMask)))
+	c.readTelemetry(v, f)
+	c.readSpray(v, base)
+	c.readRecovery(v)
+	c.readWindow(v, f)
+	c.readTimeouts(v, f, base)
+	if c.echo {
+		c.feedbackLen += tlvLen + 4
+	}
+	if c.algorithm.Credits {
+		c.feedbackLen += tlvLen
+	}
+	return c
+}
+
+func (c *Config) readTelemetry(v *param.Values, f Fabric) {
+	needed := c.algorithm.Telemetry
+	c.Choice.Telemetry = cmp.Or(c.Choice.Telemetry, needed)
+	if kinds := []string{"int", "csig"}; c.Choice.Telemetry != "" && !slices.Contains(kinds, c.Choice.Telemetry) {
+		v.Refuse("telemetry", "%w", param.Unknown("telemetry", c.Choice.Telemetry, kinds))
+	}
+	if c.Choice.Telemetry == "int" || needed == "int" {
+		c.intPort = uint16(v.Int("int.port", md.DefaultPort, "UDP destination port of packets that carry INT", param.Between(1, 65535)))
+		if c.intPort == roce.Port {
+			v.Refuse("int.port", "%d is the port of RoCEv2 itself", roce.Port)
+		}
+	}
+	if c.CSIG = c.algorithm.CSIG; c.CSIG == nil && c.Choice.Telemetry == "csig" {
+		c.CSIG = csig.ReadConfig(v, f.Rate, f.RTT)
+	}
+	if c.CSIG != nil {
+		c.tagLen = c.CSIG.Format.Len()
+		c.feedbackLen += tlvLen + c.tagLen
+	}
+}
+
+func (c *Config) readRecovery(v *param.Values) {
+	var needsIRN string
+	switch {
+	case c.algorithm.Credits:
+		needsIRN = "credits resend only what was trimmed"
+	case c.Choice.Spray != "" && c.Choice.Spray != "plb":
+		needsIRN = c.Choice.Spray + " reorders packets"
+	}
+	if c.Choice.Recovery == "" {
+		if c.Choice.Recovery = "gbn"; c.echo || needsIRN != "" {
+			c.Choice.Recovery = "irn"
+		}
+	}
+	c.echo = c.echo || c.algorithm.Credits
+	switch c.Choice.Recovery {
+	case "gbn":
+		if needsIRN != "" {
+			v.Refuse("recovery", "go-back-N cannot work, since %s: use irn", needsIRN)
+		}
+		c.nakRepeat = v.Time("nic.nak_repeat", 0, "time after which a gap is NAKed again; 0 for never", param.Between(0, maxTimeout))
+	case "irn":
+		c.recovery = tolerant
+		if !c.echo {
+			forms := []string{"strict", "loose", "tolerant"}
+			c.recovery = strictIRN + recovery(slices.Index(forms, v.Choice("irn.form", "strict", forms,
+				"what a gap makes a sender repeat: the holes, everything not yet reported, or nothing until a timeout")))
+			c.echo = c.recovery == tolerant
+		}
+	default:
+		v.Refuse("recovery", "%w", param.Unknown("recovery", c.Choice.Recovery, []string{"gbn", "irn"}))
+	}
+	if c.recovery != tolerant {
+		c.nakIsCNP = v.Bool("nic.nak_is_cnp", false, "whether the NAK of an out-of-order packet also counts as a congestion notification")
+	}
+}
+
+func (c *Config) readWindow(v *param.Values, f Fabric) {
+	c.AckEvery = v.Int("nic.ack_every", 1, "packets for which a sender asks one ACK", param.Between(1, 1<<16))
+	if c.AckEvery > 1 && (c.echo || c.algorithm.ReadsAcks) {
+		v.Refuse("nic.ack_every", "must be 1: this transport steers by each packet's ACK")
+	}
+	mtu := units.Size(c.MTU)
+	bdp := f.Rate.Bytes(f.RTT)
+	// Never fewer packets than keep the link busy until the first ACK is back.
+	packets := max(bdp/mtu, bdp/units.Size(c.DataWire(c.MTU, false))+2) + units.Size(c.AckEvery-1)
+	how := "with irn, one bandwidth-delay product in whole packets, or 1.5 if reordering is tolerated; none with gbn or credits"
+	switch {
+	case c.recovery == goBackN || c.algorithm.Credits:
+		packets = 0
+	case c.recovery == tolerant:
+		packets += packets / 2
+	}
+	c.Window = v.Size("nic.window", packets*mtu, "most payload that a flow may have in flight; 0 for no limit",
+		param.Between(0, float64(units.TiB)), param.Derived(how))
+	if c.span = maxSpan; c.Window > 0 && c.recovery != tolerant {
+		c.span = int(min((c.Window+mtu-1)/mtu, maxSpan))
+	}
+}
+
+func (c *Config) readTimeouts(v *param.Values, f Fabric, base cc.Fabric) {
+	read := func(key string, published units.Time, doc string) units.Time {
+		def, how := base.ScaleTime(published), published.String()+" at a round trip of 8.4us, in proportion"
+		if f.PFC {
+			// Nothing is lost to congestion, and a packet may wait behind several switches' buffers at each hop.
+			def = max(base.ScaleTime(4*units.Millisecond), f.Rate.Time(f.Buffer*units.Size(2*f.Hops)))
+			how = "with PFC, the time to send two switch buffers for each hop, and at least 480 round trips"
+		}
+		return v.Time(key, min(def, units.Time(maxTimeout)), doc, param.Between(1, maxTimeout), param.Derived(how))
+	}
+	t := &c.timeouts
+	if c.recovery == goBackN {
+		t.normal = read("nic.rto", 4*units.Millisecond, "retransmission timeout of go-back-N")
+	} else {
+		t.normal = read("irn.rto_high", 320*units.Microsecond, "retransmission timeout of IRN")
+	}
+	if t.few = t.normal; c.recovery == strictIRN || c.recovery == looseIRN {
+		t.few = read("irn.rto_low", 100*units.Microsecond, "retransmission timeout of IRN with at most 3 packets in flight")
+	}
+	t.rtts = v.Int("nic.rto_rtts", 4, "least timeout, in round trips as the flow measures them", param.Between(0, 1000))
+	t.longest = v.Time("nic.rto_max", min(base.ScaleTime(32*units.Millisecond), units.Time(maxTimeout)), "timeouts in a row double up to this; 0 for no doubling",
+		param.Between(0, maxTimeout), param.Derived("32ms at a round trip of 8.4us, in proportion"))
+	t.retries = v.Int("nic.retries", 15, "timeouts in a row that a flow survives; 0 for no limit")
+	t.onSend = v.Bool("nic.rto_on_send", false, "whether every packet sent restarts the timeout")
+	t.inPause = v.Bool("nic.rto_in_pause", false, "whether a flow can time out while PFC pauses its host")
+}

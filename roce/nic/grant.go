@@ -1,0 +1,81 @@
+package nic
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/weft-lab/weft/roce"
+	"github.com/weft-lab/weft/units"
+)
+
+// An account is a message's standing with the granter, in packets.
+type account struct {
+	length  int // of the message, by its RETH; 0 until that is seen
+	trims   int // each must be paid for again
+	granted int // so far, the allowance included
+	arrived int // whole or trimmed
+	queued  bool
+}
+
+// The granter hands out a receiver's link: to the messages that want credit, in turn, at just under its rate.
+type granter struct {
+	waiting   fifo[*responder]
+	perPacket units.Time
+	free      units.Time // when what has been granted so far is paid off
+	timer     timer
+}
+
+func (g *granter) start(cfg *Config, line units.Rate) {
+	rate := max(1, units.Rate(float64(line)*cfg.algorithm.Grants.Share))
+	g.perPacket = rate.Time(units.Size(cfg.DataWire(cfg.MTU, false)))
+}
+
+// due returns how many packets to grant r on its next turn. A sender that leaves an allowance's worth
+// of credit unused, as when the core holds it back, gets no more, and the others have its share.
+func (n *NIC) due(r *responder) int {
+	g := &n.cfg.algorithm.Grants
+	want := min(r.length+r.trims-r.granted, g.Quantum)
+	if want <= 0 || r.done() || r.granted+want-r.arrived > g.Allowance {
+		return 0
+	}
+	return want
+}
+
+// book enters a packet in its message's account.
+func (n *NIC) book(now units.Time, r *responder, p *packet) {
+	if r.arrived++; p.trimmed {
+		r.trims++
+	}
+	if p.isFirst() && len(p.extension) >= roce.RETHLen {
+		size := binary.BigEndian.Uint32(p.extension[roce.RETHLen-4:])
+		if r.length = n.cfg.packets(units.Size(size)); size == math.MaxUint32 {
+			r.length = math.MaxInt / 2 // too long for a RETH to say
+		}
+	}
+	if g := &n.grants; !r.queued && n.due(r) > 0 {
+		r.queued = true
+		if g.waiting.push(r); g.timer.position == 0 {
+			n.timers.set(&g.timer, max(now, g.free))
+		}
+	}
+}
+
+// grant gives the next message its turn.
+func (n *NIC) grant(now units.Time) {
+	g := &n.grants
+	r := g.waiting.pop()
+	if packets := n.due(r); packets > 0 {
+		r.granted += packets
+		// A grant may wait for the link to come free; that must not lower the rate.
+		g.free = max(g.free, now-2*g.perPacket) + units.Time(packets)*g.perPacket
+		f, h := n.startAck(r, ack)
+		n.sendAck(f, &h, r.src, 0)
+		n.stats.Grants++
+	}
+	if r.queued = n.due(r) > 0; r.queued {
+		g.waiting.push(r)
+	}
+	if !g.waiting.empty() {
+		n.timers.set(&g.timer, g.free)
+	}
+}

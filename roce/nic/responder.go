@@ -1,0 +1,244 @@
+package nic
+
+import (
+	"encoding/binary"
+
+	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/roce"
+	"github.com/weft-lab/weft/roce/cc"
+	"github.com/weft-lab/weft/units"
+)
+
+// A responder is the receiving end of a message. Packets are numbered from 0.
+type responder struct {
+	qpn, src uint32
+	expected int    // every packet before this one has arrived
+	total    int    // 0 until the last packet has been seen
+	port     uint16 // the source port of the latest packet, which replies use too
+	serial   uint16 // the highest IP ID so far
+	seen     bool   // serial is set
+	marked   bool   // the next ACK is to carry BECN
+
+	naked bool // go-back-N has reported the present gap, at nakAt
+	nakAt units.Time
+
+	held  int // packets kept beyond the gap, under selective repeat
+	ahead ring[bool]
+
+	cnpAllowed units.Time
+	cnp        timer
+	account
+}
+
+// A receipt is all that is kept of a finished message, to answer its duplicates: the low 24 bits of its
+// packet count, and its highest IP ID. With its key it takes 8 bytes.
+type receipt [5]byte
+
+func receiptKey(qpn uint32) [3]byte { return [3]byte{byte(qpn >> 16), byte(qpn >> 8), byte(qpn)} }
+
+func (r *responder) receipt() receipt {
+	return receipt{byte(r.total >> 16), byte(r.total >> 8), byte(r.total), byte(r.serial >> 8), byte(r.serial)}
+}
+
+func (r *responder) done() bool { return r.total > 0 && r.expected >= r.total }
+
+// An answer is the kind of reply that a data packet gets.
+type answer uint8
+
+const (
+	silence answer = iota
+	ack
+	nak
+)
+
+func (n *NIC) receiveData(now units.Time, p *packet) {
+	r := n.responders[p.qpn]
+	if r == nil {
+		if kept, ok := n.finished[receiptKey(p.qpn)]; ok {
+			n.receiveLate(p, kept)
+			return
+		}
+		r = &responder{qpn: p.qpn, src: p.src}
+		r.cnp.responder, r.granted = r, n.cfg.algorithm.Grants.Allowance
+		n.responders[p.qpn] = r
+	}
+	ahead := roce.PSNDiff(p.psn, n.cfg.firstPSN+uint32(r.expected))
+	if p.src != r.src || ahead >= n.cfg.span {
+		n.stats.Ignored++
+		return
+	}
+	n.note(r, p)
+	var reply answer
+	switch {
+	case p.trimmed:
+		if reply = nak; ahead < 0 || r.holds(ahead) {
+			reply, p.trimmed = ack, false // another copy got through
+		}
+	case n.cfg.recovery == goBackN:
+		reply = n.acceptInOrder(now, r, p, ahead)
+	default:
+		reply = n.acceptAny(r, p, ahead)
+	}
+	if n.cfg.algorithm.Credits {
+		n.book(now, r, p)
+	}
+	if p.marked() && n.cfg.algorithm.Notify == cc.NotifyByAck && (reply != silence || ahead == 0) {
+		r.marked = true
+	}
+	if reply != silence {
+		n.reply(r, p, reply)
+	}
+	if p.marked() && n.cfg.algorithm.Notify == cc.NotifyByCNP {
+		if now >= r.cnpAllowed {
+			n.sendCNP(now, r)
+		} else {
+			n.timers.set(&r.cnp, r.cnpAllowed)
+		}
+	}
+	if r.done() {
+		n.timers.remove(&r.cnp)
+		delete(n.responders, r.qpn)
+		n.finished[receiptKey(r.qpn)] = r.receipt()
+		if n.host.Received != nil {
+			n.host.Received(r.qpn-firstQP, now)
+		}
+	}
+}
+
+// receiveLate answers a packet of a message that has already arrived.
+func (n *NIC) receiveLate(p *packet, kept receipt) {
+	total := 1<<24 | int(kept[0])<<16 | int(kept[1])<<8 | int(kept[2])
+	r := responder{qpn: p.qpn, src: p.src, expected: total, total: total, seen: true, serial: binary.BigEndian.Uint16(kept[3:])}
+	n.note(&r, p)
+	n.finished[receiptKey(p.qpn)] = r.receipt()
+	if p.trimmed = false; p.ackReq {
+		n.reply(&r, p, ack)
+	}
+}
+
+// note counts a packet as trimmed or reordered. Trimmed packets overtake by design, so they set no order.
+func (n *NIC) note(r *responder, p *packet) {
+	switch r.port = p.port; {
+	case p.trimmed:
+		n.stats.Trimmed++
+	case r.seen && int16(p.serial-r.serial) < 0:
+		n.stats.Reordered++
+	default:
+		r.serial, r.seen = p.serial, true
+	}
+}
+
+// acceptInOrder is go-back-N's receiver, which discards whatever follows a gap.
+func (n *NIC) acceptInOrder(now units.Time, r *responder, p *packet, ahead int) answer {
+	if ahead > 0 {
+		if r.naked && (n.cfg.nakRepeat == 0 || now < r.nakAt+n.cfg.nakRepeat) {
+			return silence
+		}
+		r.naked, r.nakAt, r.marked = true, now, r.marked || n.cfg.nakIsCNP
+		return nak
+	}
+	if ahead == 0 {
+		r.expected++
+		if r.naked = false; p.isLast() {
+			r.total = r.expected
+		}
+	}
+	if p.ackReq {
+		return ack
+	}
+	return silence
+}
+
+func (r *responder) holds(ahead int) bool {
+	return ahead < len(r.ahead.cells) && *r.ahead.at(r.expected + ahead)
+}
+
+// acceptAny is selective repeat's receiver.
+func (n *NIC) acceptAny(r *responder, p *packet, ahead int) answer {
+	if ahead >= 0 && p.isLast() {
+		r.total = r.expected + ahead + 1
+	}
+	hadGap := r.held > 0
+	if ahead == 0 {
+		for r.expected++; r.held > 0 && r.holds(0); r.expected++ {
+			*r.ahead.at(r.expected) = false
+			r.held--
+		}
+	} else if ahead > 0 && !r.holds(ahead) {
+		r.ahead.reach(r.expected, r.expected+ahead)
+		*r.ahead.at(r.expected + ahead) = true
+		r.held++
+		r.marked = r.marked || n.cfg.nakIsCNP
+	}
+	switch {
+	case n.cfg.recovery == strictIRN && ahead > 0, n.cfg.recovery == looseIRN && r.held > 0:
+		return nak
+	case p.ackReq || hadGap:
+		return ack
+	}
+	return silence
+}
+
+// startAck returns an ACK or NAK up to its AETH, and the header that sendControl is to give it.
+func (n *NIC) startAck(r *responder, kind answer) (*frame.Frame, header) {
+	h := header{opcode: roce.OpAck, port: r.port, qpn: r.qpn, psn: n.cfg.firstPSN + uint32(r.expected) - 1}
+	aeth := uint32(roce.SyndromeAck << 24)
+	if kind == nak {
+		aeth = roce.SyndromeNAK << 24
+		h.psn++
+		n.stats.NAKs++
+	}
+	if r.done() {
+		aeth++ // the count of messages
+	}
+	f := n.newFrame()
+	reserveHeaders(f)
+	f.Head = binary.BigEndian.AppendUint32(f.Head, aeth)
+	if n.cfg.algorithm.Credits {
+		f.Head = appendItem(f.Head, itemCredit, 0, uint16(r.granted))
+	}
+	return f, h
+}
+
+// reply answers p, with the feedback that the transport calls for.
+func (n *NIC) reply(r *responder, p *packet, kind answer) {
+	f, h := n.startAck(r, kind)
+	h.becn, r.marked = r.marked, false
+	sackLen := 0
+	if n.cfg.echo || p.trimmed {
+		word := p.psn
+		if p.marked() {
+			word |= echoMarked
+		}
+		if p.trimmed {
+			word |= echoTrimmed
+		}
+		f.Head = binary.BigEndian.AppendUint32(appendItem(f.Head, itemEcho, 1, p.port), word)
+	} else if kind == nak && n.cfg.recovery != goBackN {
+		f.Head = binary.BigEndian.AppendUint32(appendItem(f.Head, itemSACK, 1, 0), p.psn)
+		sackLen = tlvLen + 4
+	}
+	if len(p.tag) > 0 {
+		f.Head = append(appendItem(f.Head, itemCSIG, uint8(len(p.tag)/4), 0), p.tag...)
+	}
+	if len(p.stack) > 0 && n.cfg.algorithm.Telemetry == "int" {
+		f.Head = append(appendItem(f.Head, itemINT, p.stack[1], 0), p.stack[4:]...)
+	}
+	n.sendAck(f, &h, r.src, sackLen)
+}
+
+// sendAck queues an ACK. If ACKs have a fixed size, that includes free bytes of the feedback block.
+func (n *NIC) sendAck(f *frame.Frame, h *header, dst uint32, free int) {
+	if n.sendControl(f, h, dst); n.cfg.ackSize != 0 {
+		f.Wire = int32(n.cfg.ackSize + len(f.Head) - ackLen - free)
+	}
+}
+
+func (n *NIC) sendCNP(now units.Time, r *responder) {
+	n.timers.remove(&r.cnp)
+	r.cnpAllowed = now + n.cfg.algorithm.NotifyInterval
+	f := n.newFrame()
+	reserveHeaders(f)
+	f.Head = append(f.Head, make([]byte, roce.CNPLen)...)
+	n.sendControl(f, &header{opcode: roce.OpCNP, becn: true, port: r.port, qpn: r.qpn}, r.src)
+}

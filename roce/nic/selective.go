@@ -1,0 +1,146 @@
+package nic
+
+import "github.com/weft-lab/weft/units"
+
+// A scoreboard is what a sender knows of each unacknowledged packet under selective repeat
+// (Mittal et al., "Revisiting Network Support for RDMA", SIGCOMM 2018).
+type scoreboard struct {
+	slots        ring[slot]
+	low          int // the oldest packet that has a slot
+	flying, lost int
+	resend       fifo[int] // the lost packets, and some that have since arrived
+
+	judged       int // strict: holes below this have been counted as lost once
+	recoverUntil int // loose: NAKs are ignored until this packet is acknowledged
+
+	ordered bool // tolerant: each packet times out by itself, so order is kept
+	order   fifo[departure]
+}
+
+type slot struct {
+	sentAt units.Time
+	path   path
+	state  slotState
+	repeat bool
+}
+
+type slotState uint8
+
+const (
+	flying slotState = iota
+	lost
+	arrived
+)
+
+type departure struct {
+	index int
+	at    units.Time
+}
+
+func (b *scoreboard) is(index int, state slotState) bool {
+	return index >= b.low && b.slots.at(index).state == state
+}
+
+func (b *scoreboard) sent(now units.Time, index int, repeat bool, way path) {
+	b.slots.reach(b.low, index)
+	*b.slots.at(index) = slot{sentAt: now, path: way, state: flying, repeat: repeat}
+	if b.flying++; b.ordered {
+		b.order.push(departure{index, now})
+	}
+}
+
+// takeLost returns the next packet to send again. There must be one.
+func (b *scoreboard) takeLost() int {
+	for {
+		if index := b.resend.pop(); b.is(index, lost) {
+			b.lost--
+			return index
+		}
+	}
+}
+
+// lose gives up on a packet in flight.
+func (b *scoreboard) lose(index int) {
+	b.slots.at(index).state = lost
+	b.flying--
+	b.lost++
+	b.resend.push(index)
+}
+
+// loseAll gives up on every packet before end that is not known to have arrived.
+func (b *scoreboard) loseAll(end int) {
+	b.resend.clear()
+	for i := b.low; i < end; i++ {
+		if b.is(i, lost) {
+			b.resend.push(i)
+		} else if b.is(i, flying) {
+			b.lose(i)
+		}
+	}
+	b.judged = end
+}
+
+// arrive records that a packet got through, and reports whether that is news.
+func (b *scoreboard) arrive(index int) bool {
+	s := b.slots.at(index)
+	switch s.state {
+	case arrived:
+		return false
+	case flying:
+		b.flying--
+	case lost:
+		b.lost--
+	}
+	s.state = arrived
+	return true
+}
+
+// oldest returns the packet that has been in flight longest. There must be one.
+func (b *scoreboard) oldest() departure {
+	for ; ; b.order.pop() {
+		if d := b.order.front(); b.is(d.index, flying) && b.slots.at(d.index).sentAt == d.at {
+			return d
+		}
+	}
+}
+
+// ackSelective takes in an ACK or NAK. It returns the round-trip time of the packet answered, if that
+// is certain, and whether there was news of that packet.
+func (q *sender) ackSelective(now units.Time, upTo, subject int, isNAK bool, fb *feedback) (rtt units.Time, news bool) {
+	b := q.board
+	if fb.trimmed {
+		if news = b.is(subject, flying); news {
+			if b.lose(subject); q.paths != nil {
+				q.paths.lost(now, b.slots.at(subject).path, false)
+			}
+		}
+	} else if subject >= b.low {
+		s := b.slots.at(subject)
+		// A bare ACK answers its last packet only if no gap has just been filled, and a grant answers none.
+		if news = b.arrive(subject); news && !s.repeat && (fb.named || !q.cfg.echo) {
+			rtt = now - s.sentAt
+		}
+	}
+	for ; b.low < upTo; b.low++ {
+		b.arrive(b.low)
+	}
+	if q.acked = b.low; b.flying == 0 {
+		b.order.clear()
+	}
+
+	switch gap := isNAK && !fb.trimmed; {
+	case q.cfg.recovery == strictIRN && gap:
+		for i := max(b.judged, b.low); i < subject; i++ {
+			if b.is(i, flying) && !b.slots.at(i).repeat {
+				b.lose(i)
+			}
+		}
+		b.judged = max(b.judged, subject)
+	case q.cfg.recovery == looseIRN && !isNAK:
+		b.recoverUntil = 0
+	case q.cfg.recovery == looseIRN && gap && q.acked >= b.recoverUntil:
+		b.recoverUntil = q.fresh
+		b.loseAll(q.fresh)
+	}
+	return rtt, news
+}
