@@ -23,7 +23,7 @@ var (
 )
 
 // The exponent has two digits at most, so that no input makes a huge number.
-var quantity = regexp.MustCompile(`^\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(\D*)$`)
+var quantity = regexp.MustCompile(`^\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)[\s\p{Zs}]*(\D*)$`)
 
 // ParseTime reads a time such as "1us" or "0.001ms", to the nearest picosecond. Only zero needs no unit.
 func ParseTime(s string) (Time, error) {

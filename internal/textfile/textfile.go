@@ -86,7 +86,7 @@ func fromUTF16(data []byte, order binary.ByteOrder) []byte {
 // A Scanner steps through the rows of a file. It keeps the first error, so that a reader can take a
 // row's fields one after another and check once.
 type Scanner struct {
-	// Fields is the current row. It is never empty while Next returns true, and Next overwrites it.
+	// Fields is the current row. It is empty only when Next has returned false, and Next overwrites it.
 	Fields []string
 	// Line is the current row's line number, from 1.
 	Line int
@@ -116,6 +116,7 @@ func (s *Scanner) Next() bool {
 			return true
 		}
 	}
+	s.Fields = s.Fields[:0]
 	return false
 }
 

@@ -56,6 +56,7 @@ func readCDF(name string, data []byte) (cdf, error) {
 	var rows [][2]float64
 	var last [2]float64
 	var lastLine int
+	var lastText string
 	for s.Next() {
 		f := s.Fields
 		if len(rows) == 0 && !textfile.IsNumber(f[0]) && !textfile.IsNumber(f[len(f)-1]) {
@@ -68,15 +69,15 @@ func readCDF(name string, data []byte) (cdf, error) {
 		if row[0] < last[0] || row[1] < last[1] {
 			return nil, s.Failf("size and cumulative probability must never fall, but %v %v follows %v %v", f[0], f[len(f)-1], last[0], last[1])
 		}
-		rows, last, lastLine = append(rows, row), row, s.Line
+		rows, last, lastLine, lastText = append(rows, row), row, s.Line, f[len(f)-1]
 	}
 	switch {
 	case s.Err() != nil:
 		return nil, s.Err()
 	case len(rows) == 0:
 		return nil, s.FailAt(0, "the file holds no sizes")
-	case math.Abs(last[1]-1) > 1e-5 && math.Abs(last[1]-100) > 1e-3:
-		return nil, s.FailAt(lastLine, "the last probability is %v, but a CDF ends at 1 or at 100", last[1])
+	case (math.Abs(last[1]-1) > 1e-5 || strings.HasSuffix(lastText, "%")) && math.Abs(last[1]-100) > 1e-3:
+		return nil, s.FailAt(lastLine, "the last probability is %s, but a CDF ends at 1 or at 100", lastText)
 	}
 	return newCDF(rows), nil
 }

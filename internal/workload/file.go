@@ -86,7 +86,7 @@ func (b *Builder) readNS3(s *textfile.Scanner, fileSize int) {
 	}
 	switch {
 	case b.err != nil:
-	case rows > 0 && rows == count/10 && !s.Next():
+	case rows > 0 && rows == count/10 && len(s.Fields) == 0:
 		// conweave-ns3's generator writes the count over an estimate, which may have had one more digit.
 		b.warnf("%sthe count is %d, but the file holds %d flows: its last digit is taken to be stale", s.Where(countLine), count, rows)
 	case rows < count:

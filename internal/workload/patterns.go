@@ -82,6 +82,8 @@ func incast(j *job) func() {
 	size := j.Size("size", units.MB, "size of each flow", anySize)
 	if senders > len(hosts) {
 		j.Refuse("senders", "only %d hosts can send; for several flows from each, write senders=%d,flows=%d", len(hosts), len(hosts), senders)
+	} else if flows < senders {
+		j.Refuse("flows", "%d is fewer than the %d senders", flows, senders)
 	}
 	return func() {
 		if j.shuffle(hosts); j.reserve(float64(flows)) {
