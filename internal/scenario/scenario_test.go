@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
+	"github.com/weft-lab/weft/internal/testenv"
 	"github.com/weft-lab/weft/internal/workload"
+	"github.com/weft-lab/weft/topo"
 	"github.com/weft-lab/weft/units"
 )
 
@@ -294,6 +296,31 @@ func TestSeedChangesTheFlows(t *testing.T) {
 	}
 	if unset := flows(nil); !slices.Equal(unset, flows(new(uint64(1)))) || slices.Equal(unset, flows(new(uint64(0)))) {
 		t.Error("no seed must be the same as seed 1, and differ from seed 0")
+	}
+}
+
+func TestManualMatchesTheCode(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "inputs.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	page := string(data)
+	for _, kind := range slices.Concat(topo.Generators(), workload.Kinds(), FaultKinds()) {
+		for _, option := range kind.Options {
+			if !strings.Contains(page, "`"+kind.Name+"`") || !strings.Contains(page, "`"+option.Key+"=") {
+				t.Errorf("the manual lacks %s or its option %s", kind.Name, option.Key)
+			}
+		}
+	}
+	examples := strings.Split(page, "```yaml\n")[1:]
+	for _, rest := range examples {
+		example, _, _ := strings.Cut(rest, "```")
+		if in, err := mustParse(t, "example", example).ReadInputs(); err != nil || len(in.Warnings) > 0 {
+			t.Errorf("%s: %v", example, err)
+		}
+	}
+	if len(examples) == 0 {
+		t.Error("the manual has no example")
 	}
 }
 

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -21,7 +22,7 @@ type Collective struct {
 	Flows []int32 // by rising id, so each comes after those that it waits for
 	// BusFactor turns Size divided by the time taken into bus bandwidth, as nccl-tests defines it.
 	BusFactor float64
-	// Ideal is a time that no scheme can beat. SetIdeals works it out.
+	// Ideal is its time if the fabric between the hosts were never the limit. SetIdeals works it out.
 	Ideal units.Time
 }
 
@@ -193,6 +194,11 @@ func allToAll(j *job) func() {
 	n := len(t.ranks)
 	window := j.Int("window", 0, "a rank's message to its i'th peer waits for that to peer i-window; 0 sends all at once")
 	t.needShares()
+	// Every flow that opens an iteration waits for all that its rank sent and received in the last.
+	openers := min(cmp.Or(window, n-1), n-1)
+	if float64(t.iterations-1)*float64(n*openers*t.qps)*float64(2*(n-1)*t.qps) > maxDependencies {
+		j.Refuse("iterations", "flows would wait for each other more than %d times, which is the limit: use fewer, or a small window", maxDependencies)
+	}
 	return func() {
 		t.run(n*(n-1), t.size, float64(n-1)/float64(n), func() {
 			for r := 0; r < n && t.err == nil; r++ {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"math"
 	"slices"
@@ -184,6 +185,14 @@ func TestPoissonLoadFollowsEachHostsLinks(t *testing.T) {
 	}
 }
 
+// A seed must give the same flows on every machine. The hash is a record of what this release gives.
+func TestFlowsRepeatExactly(t *testing.T) {
+	traffic := generate(t, network(t, small), "poisson:cdf=hadoop,load=1/3,duration=20ms,incast,permutation,allreduce:placement=random")
+	if got, want := crc32.ChecksumIEEE([]byte(describe(traffic))), uint32(0xa65505aa); got != want {
+		t.Errorf("the flows hash to %#x, want %#x", got, want)
+	}
+}
+
 func TestEachWorkloadHasItsOwnStream(t *testing.T) {
 	top := network(t, small)
 	group := func(seed uint64, list, name string) (flows []Flow) {
@@ -277,6 +286,7 @@ func TestGenerateRefuses(t *testing.T) {
 		"permutation:shift=16":           "above the maximum, 15",
 		"allreduce:algo=hd,ranks=6":      "power of two",
 		"allreduce:ranks=17":             "above the maximum, 16",
+		"alltoall:qps=64,iterations=3":   "use fewer, or a small window",
 		"alltoall:size=15":               "cannot be shared",
 		"allreduce:iterations=100000":    "the limit is",
 		"onoff:on=1ps,off=0,duration=1s": "the limit is",
