@@ -34,13 +34,17 @@ func ParseInfo(data []byte) (*Info, error) {
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
 		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, p)
 	default:
+		if !bytes.Contains(text, []byte("\n")) { // Only a line feed ends a comment.
+			text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+		}
 		err = prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, p)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not a P4Info: %w", err)
 	}
-	if p.GetPkgInfo() == nil && len(p.GetTables())+len(p.GetActions()) == 0 {
-		return nil, errors.New("not a P4Info: it declares no package, table or action")
+	// Actions prove nothing: BMv2's JSON, which is easily given by mistake, has those too.
+	if p.GetPkgInfo() == nil && len(p.GetTables()) == 0 {
+		return nil, errors.New("not a P4Info: it has neither pkg_info nor tables (p4c writes one with --p4runtime-files)")
 	}
 	return NewInfo(p)
 }
