@@ -119,6 +119,8 @@ type Ack struct {
 	RTT units.Time
 	// Marked and Trimmed say what happened to the packet. They are known under credits and spraying.
 	Marked, Trimmed bool
+	// LinkFull is set, under credits, if the receiver's own link had no idle time when the packet came.
+	LinkFull bool
 	// Hops is the packet's INT stack in the order of the path, if it had one.
 	Hops []md.Hop
 	// Tag is the packet's CSIG tag, if Tagged is set.

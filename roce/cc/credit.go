@@ -58,7 +58,10 @@ func (c *credit) Rate(units.Time) units.Rate {
 }
 
 func (c *credit) Acked(now units.Time, ack *Ack) {
-	if ack.Trimmed {
+	// While the receiver's link is full, marks and trims are taken to come from there, and left to its grants:
+	// windows that shrank by chance would undo their fairness.
+	marked := ack.Marked && !ack.LinkFull
+	if ack.Trimmed && !ack.LinkFull {
 		c.window, c.clear = max(c.window-c.mtu, c.mtu), 0
 		return
 	}
@@ -67,15 +70,14 @@ func (c *credit) Acked(now units.Time, ack *Ack) {
 	}
 	c.base = min(c.base, ack.RTT)
 	delay := ack.RTT - c.base
-	if c.clear += c.mtu; ack.Marked || delay > c.target/8 {
+	if c.clear += c.mtu; marked || delay > c.target/8 {
 		c.clear = 0
 	}
 	switch {
 	case c.clear > c.window: // the path is idle: double in a round trip
 		c.window += c.mtu
-	case !ack.Marked:
-		slack := max(float64(c.target-delay)/float64(c.target), 0.125)
-		c.window += min(c.step*slack*c.mtu/c.window, c.mtu)
+	case !marked:
+		c.window += min(c.step*c.mtu/c.window, c.mtu)
 	case delay > c.target && now >= c.holdOff: // a mark below the target only steers the spraying
 		c.window *= max(0.5, 1-0.8*float64(delay-c.target)/float64(delay))
 		c.holdOff = now + c.base

@@ -48,20 +48,27 @@ func (s *hpccSettings) start(f Flow) hpcc {
 func (h *hpcc) Window() units.Size { return max(1, h.rate.Bytes(h.rtt)) }
 
 // steer takes in a load that was measured over elapsed. Every ACK of a round works from the same
-// reference, so that many reports of one queue do not compound.
-func (h *hpcc) steer(load float64, elapsed units.Time, ack *Ack) {
+// reference, so that many reports of one queue do not compound. It reports whether the reference
+// has moved, which it does once a round trip if the load has settled since the last move.
+// Until it has, the rate may fall but not rise.
+func (h *hpcc) steer(load float64, elapsed units.Time, ack *Ack, settled bool) (moved bool) {
 	h.load = blend(h.load, load, float64(min(elapsed, h.rtt))/float64(h.rtt))
 	rate, stage := h.reference, h.stage+1
 	if h.load >= h.eta || h.stage >= h.maxStage {
 		rate, stage = units.Rate(min(float64(rate)*h.eta/h.load, float64(h.Line))), 0
 	}
 	h.rate = min(max(rate+h.additive, h.floor), h.Line)
-	if ack.Packet >= h.roundEnd {
-		if h.rate < h.reference {
-			*h.Cuts++
-		}
-		h.reference, h.stage, h.roundEnd = h.rate, stage, ack.Next
+	if !settled {
+		h.rate = min(h.rate, h.reference)
 	}
+	if ack.Packet < h.roundEnd || !settled {
+		return false
+	}
+	if h.rate < h.reference {
+		*h.Cuts++
+	}
+	h.reference, h.stage, h.roundEnd = h.rate, stage, ack.Next
+	return true
 }
 
 // hpccINT measures each link from the difference between two INT stacks.
@@ -97,7 +104,7 @@ func (h *hpccINT) Acked(_ units.Time, ack *Ack) {
 		*last = *hop
 	}
 	if elapsed > 0 {
-		h.steer(worst, elapsed, ack)
+		h.steer(worst, elapsed, ack, true)
 	}
 }
 

@@ -8,8 +8,12 @@ import (
 
 func readHPCCCSIG(v *param.Values, f Fabric) Algorithm {
 	s, tags := readHPCCSettings(v, f), csig.ReadConfig(v, f.Rate, f.RTT, csig.RelativeBandwidth, csig.Delay)
+	// Switches measure bandwidth over an interval, so a change shows later than it does in INT.
+	// A flow that acted every round trip would answer the same excess twice, and oscillate.
+	settle := v.Time("hpcc.settle", 4*f.RTT, "least time between moves of the reference window; it should cover the switches' measuring interval",
+		param.Between(0, float64(3600*units.Second)), param.Derived("4 round trips"))
 	return Algorithm{ReadsAcks: true, CSIG: tags, Start: func(f Flow) Controller {
-		return &hpccCSIG{hpcc: s.start(f), tags: tags, busy: -1}
+		return &hpccCSIG{hpcc: s.start(f), tags: tags, settle: settle, busy: -1}
 	}}
 }
 
@@ -17,9 +21,10 @@ func readHPCCCSIG(v *param.Values, f Fabric) Algorithm {
 // It errs high when the two come from different hops, and needs no state for a hop or a path.
 type hpccCSIG struct {
 	hpcc
-	tags           *csig.Config
-	busy, queueing float64 // the latest of each signal; busy is negative until it is known
-	lastAt         units.Time
+	tags              *csig.Config
+	busy, queueing    float64 // the latest of each signal; busy is negative until it is known
+	settle            units.Time
+	lastAt, settledAt units.Time
 }
 
 func (h *hpccCSIG) Acked(now units.Time, ack *Ack) {
@@ -37,8 +42,8 @@ func (h *hpccCSIG) Acked(now units.Time, ack *Ack) {
 	}
 	if first {
 		h.roundEnd = ack.Next
-	} else {
-		h.steer(h.busy+h.queueing, now-h.lastAt, ack)
+	} else if h.steer(h.busy+h.queueing, now-h.lastAt, ack, now >= h.settledAt) {
+		h.settledAt = now + h.settle
 	}
 	h.lastAt = now
 }

@@ -23,7 +23,7 @@ type Fabric struct {
 
 // A Choice names a transport. Empty fields take their defaults.
 type Choice struct {
-	Recovery  string // "gbn" or "irn"; by default "gbn", unless the other choices need "irn"
+	Recovery  string // "gbn" or "irn"; by default "gbn", or "irn" with spraying or credits
 	CC        string // one of cc.Names; by default "dcqcn"
 	Telemetry string // "int" or "csig"; by default what CC needs
 	Spray     string // "host-spray", "reps" or "plb"; by default a flow keeps one source port
@@ -134,7 +134,10 @@ func (c *Config) readTelemetry(v *param.Values, f Fabric) {
 	if kinds := []string{"int", "csig"}; c.Choice.Telemetry != "" && !slices.Contains(kinds, c.Choice.Telemetry) {
 		v.Refuse("telemetry", "%w", param.Unknown("telemetry", c.Choice.Telemetry, kinds))
 	}
-	if c.Choice.Telemetry == "int" || needed == "int" {
+	if needed != "" && c.Choice.Telemetry != needed {
+		v.Refuse("telemetry", "%s steers by %s, not %s", c.Choice.CC, needed, c.Choice.Telemetry)
+	}
+	if c.Choice.Telemetry == "int" {
 		c.intPort = uint16(v.Int("int.port", md.DefaultPort, "UDP destination port of packets that carry INT", param.Between(1, 65535)))
 		if c.intPort == roce.Port {
 			v.Refuse("int.port", "%d is the port of RoCEv2 itself", roce.Port)
@@ -151,18 +154,20 @@ func (c *Config) readTelemetry(v *param.Values, f Fabric) {
 
 func (c *Config) readRecovery(v *param.Values) {
 	var needsIRN string
+	perPacket := c.Choice.Spray != "" && c.Choice.Spray != "plb"
 	switch {
 	case c.algorithm.Credits:
 		needsIRN = "credits resend only what was trimmed"
-	case c.Choice.Spray != "" && c.Choice.Spray != "plb":
+	case perPacket:
 		needsIRN = c.Choice.Spray + " reorders packets"
 	}
-	if c.Choice.Recovery == "" {
-		if c.Choice.Recovery = "gbn"; c.echo || needsIRN != "" {
-			c.Choice.Recovery = "irn"
-		}
+	if perPacket && c.algorithm.Telemetry == "int" {
+		v.Refuse("cc", "%s compares packets that took one path, and %s gives each its own: use hpcc-csig", c.Choice.CC, c.Choice.Spray)
 	}
-	c.echo = c.echo || c.algorithm.Credits
+	if c.echo = c.Choice.Spray != "" || c.algorithm.Credits; c.echo {
+		c.Choice.Recovery = cmp.Or(c.Choice.Recovery, "irn")
+	}
+	c.Choice.Recovery = cmp.Or(c.Choice.Recovery, "gbn")
 	switch c.Choice.Recovery {
 	case "gbn":
 		if needsIRN != "" {

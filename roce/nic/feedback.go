@@ -18,8 +18,9 @@ const (
 
 	tlvLen = 4
 
-	echoMarked  = 1 << 24
-	echoTrimmed = 1 << 25
+	echoMarked   = 1 << 24
+	echoTrimmed  = 1 << 25
+	echoLinkFull = 1 << 26
 )
 
 func appendItem(b []byte, kind, words uint8, aux uint16) []byte {
@@ -30,6 +31,7 @@ func appendItem(b []byte, kind, words uint8, aux uint16) []byte {
 type feedback struct {
 	named           bool // psn is that of the packet being answered
 	marked, trimmed bool
+	linkFull        bool
 	credited        bool
 	port, credit    uint16
 	psn             uint32
@@ -51,7 +53,7 @@ func (f *feedback) read(block []byte) bool {
 			}
 			word := binary.BigEndian.Uint32(body)
 			f.named, f.psn, f.port = true, word&roce.PSNMask, aux
-			f.marked, f.trimmed = word&echoMarked != 0, word&echoTrimmed != 0
+			f.marked, f.trimmed, f.linkFull = word&echoMarked != 0, word&echoTrimmed != 0, word&echoLinkFull != 0
 		case itemINT:
 			f.stack = item
 		case itemCSIG:

@@ -42,7 +42,10 @@ func ReadFraming(v *param.Values) Framing {
 }
 
 // DataWire returns the wire bytes of a data packet. The first of a message carries a RETH.
-func (f Framing) DataWire(payload int, first bool) int {
+func (f Framing) DataWire(payload int, first bool) int { return f.dataWire(payload, first) }
+
+// dataWire spares each packet a copy of f.
+func (f *Framing) dataWire(payload int, first bool) int {
 	if f.dataOverhead != 0 {
 		return payload + f.dataOverhead + f.tagLen
 	}

@@ -23,6 +23,32 @@ type granter struct {
 	perPacket units.Time
 	free      units.Time // when what has been granted so far is paid off
 	timer     timer
+
+	// linkFull says whether the last run of frames came back to back, and from more than one host.
+	// That is the sign of a queue at the last hop; one host's burst is not.
+	linkFull bool
+	run      run
+}
+
+type run struct {
+	start         units.Time
+	frames, bytes int
+	src           uint32
+	mixed         bool
+}
+
+const runFrames = 16
+
+// meter is told of each frame that arrives.
+func (g *granter) meter(now units.Time, p *packet, wire int, line units.Rate) {
+	r := &g.run
+	r.bytes += wire
+	r.mixed = r.mixed || p.src != r.src
+	if r.frames++; r.frames == runFrames {
+		busy := line.Time(units.Size(r.bytes))
+		g.linkFull = r.mixed && now-r.start <= busy+busy/256
+		*r = run{start: now, src: p.src}
+	}
 }
 
 func (g *granter) start(cfg *Config, line units.Rate) {
@@ -68,8 +94,8 @@ func (n *NIC) grant(now units.Time) {
 		r.granted += packets
 		// A grant may wait for the link to come free; that must not lower the rate.
 		g.free = max(g.free, now-2*g.perPacket) + units.Time(packets)*g.perPacket
-		f, h := n.startAck(r, ack)
-		n.sendAck(f, &h, r.src, 0)
+		var h header
+		n.sendAck(n.startAck(r, ack, &h), &h, r.src, 0)
 		n.stats.Grants++
 	}
 	if r.queued = n.due(r) > 0; r.queued {

@@ -170,7 +170,11 @@ func (n *NIC) report(c Completion) {
 func (n *NIC) Receive(now units.Time, f *frame.Frame) {
 	n.stats.FramesIn++
 	var p packet
-	if fault := n.parse(f, &p); fault != nil {
+	fault := n.parse(f, &p)
+	if n.cfg.algorithm.Credits {
+		n.grants.meter(now, &p, int(f.Wire), n.host.Rate)
+	}
+	if fault != nil {
 		*fault++
 	} else if p.isData() {
 		n.receiveData(now, &p)

@@ -179,9 +179,9 @@ func (n *NIC) acceptAny(r *responder, p *packet, ahead int) answer {
 	return silence
 }
 
-// startAck returns an ACK or NAK up to its AETH, and the header that sendControl is to give it.
-func (n *NIC) startAck(r *responder, kind answer) (*frame.Frame, header) {
-	h := header{opcode: roce.OpAck, port: r.port, qpn: r.qpn, psn: n.cfg.firstPSN + uint32(r.expected) - 1}
+// startAck returns an ACK or NAK up to its AETH, and fills in the header that sendAck is to give it.
+func (n *NIC) startAck(r *responder, kind answer, h *header) *frame.Frame {
+	h.opcode, h.port, h.qpn, h.psn = roce.OpAck, r.port, r.qpn, n.cfg.firstPSN+uint32(r.expected)-1
 	aeth := uint32(roce.SyndromeAck << 24)
 	if kind == nak {
 		aeth = roce.SyndromeNAK << 24
@@ -197,12 +197,13 @@ func (n *NIC) startAck(r *responder, kind answer) (*frame.Frame, header) {
 	if n.cfg.algorithm.Credits {
 		f.Head = appendItem(f.Head, itemCredit, 0, uint16(r.granted))
 	}
-	return f, h
+	return f
 }
 
 // reply answers p, with the feedback that the transport calls for.
 func (n *NIC) reply(r *responder, p *packet, kind answer) {
-	f, h := n.startAck(r, kind)
+	var h header
+	f := n.startAck(r, kind, &h)
 	h.becn, r.marked = r.marked, false
 	sackLen := 0
 	if n.cfg.echo || p.trimmed {
@@ -212,6 +213,9 @@ func (n *NIC) reply(r *responder, p *packet, kind answer) {
 		}
 		if p.trimmed {
 			word |= echoTrimmed
+		}
+		if n.grants.linkFull {
+			word |= echoLinkFull
 		}
 		f.Head = binary.BigEndian.AppendUint32(appendItem(f.Head, itemEcho, 1, p.port), word)
 	} else if kind == nak && n.cfg.recovery != goBackN {

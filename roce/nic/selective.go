@@ -121,7 +121,7 @@ func (q *sender) ackSelective(now units.Time, upTo, subject int, isNAK bool, fb 
 			rtt = now - s.sentAt
 		}
 	}
-	for ; b.low < upTo; b.low++ {
+	for ; b.low < upTo || b.low < q.fresh && b.is(b.low, arrived); b.low++ {
 		b.arrive(b.low)
 	}
 	if q.acked = b.low; b.flying == 0 {

@@ -108,7 +108,9 @@ func (n *NIC) sendData(now units.Time, q *sender) *frame.Frame {
 		n.stats.Retransmitted++
 	}
 	q.fresh = max(q.fresh, q.next)
-	h := header{tos: q.priority<<5 | ecnCapable, serial: uint16(q.sent), port: q.port, qpn: q.qpn, psn: (c.firstPSN + uint32(index)) & roce.PSNMask}
+	var h header
+	h.tos, h.serial, h.port = q.priority<<5|ecnCapable, uint16(q.sent), q.port
+	h.qpn, h.psn = q.qpn, (c.firstPSN+uint32(index))&roce.PSNMask
 	var way path
 	if q.paths != nil {
 		way = q.paths.choose(now)
@@ -170,7 +172,7 @@ func (n *NIC) dataFrame(q *sender, h *header, index int) *frame.Frame {
 	pad := -payload & 3
 	rest := payload + pad + roce.ICRCLen
 	f.Tail = frame.Tail{Len: uint16(rest), Pad: uint8(pad), Pattern: h.pattern(), CRC: n.writeHeaders(f.Head[ip:], h, q.dst, rest, uint8(pad))}
-	if f.Wire = int32(c.DataWire(payload, first)); n.host.Whole {
+	if f.Wire = int32(c.dataWire(payload, first)); n.host.Whole {
 		f.Materialise()
 	}
 	return f
@@ -271,7 +273,7 @@ func (q *sender) rewind(to int) {
 
 // inform tells the congestion control of an ACK.
 func (n *NIC) inform(now units.Time, q *sender, subject int, rtt units.Time, fb *feedback) {
-	n.ack = cc.Ack{Packet: subject, Next: q.fresh, RTT: rtt, Marked: fb.marked, Trimmed: fb.trimmed}
+	n.ack = cc.Ack{Packet: subject, Next: q.fresh, RTT: rtt, Marked: fb.marked, Trimmed: fb.trimmed, LinkFull: fb.linkFull}
 	n.ack.Tag, n.ack.Tagged = csig.Parse(fb.tag)
 	if len(fb.stack) > 0 {
 		fb.stack[0] = intShim // the item's header has the length where a shim has it

@@ -21,7 +21,6 @@ type path struct{ port, place uint16 }
 func (c *Config) readSpray(v *param.Values, f cc.Fabric) {
 	switch c.Choice.Spray {
 	case "":
-		return
 	case "host-spray":
 		aware := v.Bool("host-spray.aware", true, "whether a path is used less after a mark, a trim or a timeout")
 		c.entropy = v.Int("host-spray.ports", 64, "source ports to spray over, if the controller gives no list", param.Between(1, 1<<14))
@@ -40,7 +39,6 @@ func (c *Config) readSpray(v *param.Values, f cc.Fabric) {
 	default:
 		v.Refuse("lb", "%w", param.Unknown("spraying scheme", c.Choice.Spray, []string{"host-spray", "reps", "plb"}))
 	}
-	c.echo = true
 }
 
 // ports returns the host's list of source ports towards dst, which may be empty.

@@ -3,6 +3,7 @@ package nic
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/weft-lab/weft/frame"
@@ -89,8 +90,12 @@ func (n *NIC) writeHeaders(b []byte, h *header, dst uint32, rest int, pad uint8)
 
 // ipSum returns the ones' complement sum of an IPv4 header, given as its three parts.
 func ipSum(first, second uint64, dst uint32) uint16 {
-	sum := first>>32 + first&0xffffffff + second>>32 + second&0xffffffff + uint64(dst)
-	return uint16((sum-1)%0xffff + 1)
+	wide, carry := bits.Add64(first, second, 0)
+	wide, carry = bits.Add64(wide, uint64(dst), carry)
+	wide += carry
+	// Adding a number to itself with its halves swapped leaves their sum, carry included, in the upper half.
+	sum := uint32((wide + bits.RotateLeft64(wide, 32)) >> 32)
+	return uint16((sum + bits.RotateLeft32(sum, 16)) >> 16)
 }
 
 // sendControl completes a frame whose headers were reserved at etherLen, and queues it.
@@ -136,10 +141,10 @@ func (n *NIC) parse(f *frame.Frame, p *packet) (fault *int64) {
 		}
 	}
 	last := binary.BigEndian.Uint64(b[32:])
-	p.header = header{
-		tos: b[1], serial: uint16(first >> 16), port: binary.BigEndian.Uint16(b[ipLen:]), opcode: roce.Opcode(b[ipLen+udpLen]),
-		becn: last&(0x40<<56) != 0, qpn: uint32(last>>32) & roce.PSNMask, ackReq: last&(0x80<<24) != 0, psn: uint32(last) & roce.PSNMask,
-	}
+	// Field by field: a literal is built aside and copied, and the copy stalls on its narrow stores.
+	p.tos, p.serial, p.port, p.opcode = b[1], uint16(first>>16), binary.BigEndian.Uint16(b[ipLen:]), roce.Opcode(b[ipLen+udpLen])
+	p.becn, p.qpn = last&(0x40<<56) != 0, uint32(last>>32)&roce.PSNMask
+	p.ackReq, p.psn = last&(0x80<<24) != 0, uint32(last)&roce.PSNMask
 	p.src = uint32(second)
 	switch {
 	case p.qpn < firstQP:
