@@ -108,7 +108,7 @@ func TestDCQCNPaperForm(t *testing.T) {
 	expect(t, "additive, by bytes", c.Send(111*us, 1000), (43.77+50.08)/2)
 	expect(t, "hyper increase", c.Send(111*us, 1000), (46.925+50.28)/2)
 	c.Notified(111 * us)
-	expect(t, "a cut after alpha has decayed twice", c.Rate(111*us), 48.6025*(1-math.Pow(255.0/256, 2)/2))
+	expect(t, "a cut after alpha has decayed twice", c.Rate(111*us), 48.6025*(1-255.0/256*255/256/2))
 }
 
 func TestHPCCWorksFromOneReferenceEachRound(t *testing.T) {

@@ -203,7 +203,7 @@ func (n *NIC) receiveAck(now units.Time, q *sender, p *packet) {
 	if fb.named {
 		subject = q.number(fb.psn)
 	}
-	if !isNAK && syndrome > roce.SyndromeAck || upTo > q.fresh || subject >= q.fresh {
+	if !isNAK && syndrome > roce.SyndromeAck || upTo > q.fresh || subject >= q.fresh || fb.named && subject < 0 {
 		n.stats.Ignored++
 		return
 	}
