@@ -9,7 +9,10 @@ import (
 // host does for compiled code what is too rare or too long to be compiled.
 type host struct{ *Switch }
 
-const maxDigests = 1024
+const (
+	maxDigests    = 1024
+	maxIterations = 1 << 17 // of the loops in one action
+)
 
 func (h host) Call(site any) uint64 {
 	switch site := site.(type) {
@@ -38,6 +41,15 @@ func (h host) Call(site any) uint64 {
 		if len(h.digests) < maxDigests {
 			h.digests = append(h.digests, Digest{site.Name, h.values(site.Widths)})
 		}
+	case *lower.LoopSite:
+		for range maxIterations {
+			outcome := site.Step.RunNested(&h.machine)
+			if outcome>>lower.ExitShift == 0 {
+				return outcome
+			}
+			ir.Put(h.args(0), 8, outcome>>lower.ExitShift-1)
+		}
+		return lower.Faulted | lower.FaultLoop<<lower.FaultShift
 	case *lower.TraceSite:
 		h.report(site)
 	}

@@ -32,7 +32,7 @@ const (
 	NotDropped     DropCause = iota
 	DropProgram              // the program chose the drop port
 	DropPriority             // there is no queue for the priority
-	DropLoopLimit            // the parser visited over 256 states, or the packet was resubmitted over 1,024 times
+	DropLoopLimit            // a loop in the parser or an action, or resubmission, went on too long
 	DropNoReplicas           // the multicast group is unknown or empty
 	DropAssertion            // an assert or assume failed
 	DropFault                // a register index was out of range, or see Switch.Err

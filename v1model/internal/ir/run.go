@@ -8,7 +8,7 @@ import (
 // SpillSlots is the number of words in which machine code may keep what does not fit its registers.
 const SpillSlots = 256
 
-// A Host does what a Call asks for. It must not run the machine that called it.
+// A Host does what a Call asks for. It may run the machine that called it only by RunNested.
 type Host interface{ Call(site any) uint64 }
 
 // A Machine is the memory that functions run on, one at a time.
@@ -24,6 +24,7 @@ type Machine struct {
 	regions [][]byte
 	bases   []uint64
 	values  []uint64
+	outer   []uint64 // the values of the run that RunNested interrupts
 }
 
 // Init gives the machine its Memory, and room for regions below the given number.
@@ -74,6 +75,14 @@ func Put(p []byte, size int, v uint64) {
 	default:
 		binary.NativeEndian.PutUint64(p, v)
 	}
+}
+
+// RunNested interprets f, which uses neither Packet nor State, during a Call.
+func (f *Func) RunNested(m *Machine) uint64 {
+	m.values, m.outer = m.outer, m.values
+	result := f.Run(m, m.regions[Packet], m.regions[State])
+	m.values, m.outer = m.outer, m.values
+	return result
 }
 
 // Run interprets f. Unlike machine code it checks every access, and panics at one outside its region.

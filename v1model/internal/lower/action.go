@@ -7,38 +7,6 @@ import (
 	"github.com/weft-lab/weft/v1model/internal/model"
 )
 
-// run runs statements from the current flow, and returns the flows that reach their end.
-func (l *lowerer) run(body []*model.Primitive) []flow {
-	waiting := make([][]flow, len(body)+1)
-	waiting[0] = []flow{l.here()}
-	for i, p := range body {
-		if len(waiting[i]) == 0 {
-			continue
-		}
-		model.Within("in", p.Op, p.Source, func() {
-			if p.Op != "_jump" && p.Op != "_jump_if_zero" {
-				for _, f := range l.join(waiting[i]) {
-					l.enter(f)
-					l.primitive(p)
-					waiting[i+1] = append(waiting[i+1], l.here())
-				}
-				return
-			}
-			target := min(l.fixed(arg(p, max(len(p.Args)-1, 0)), 1<<30), len(body))
-			if target <= i {
-				model.Refuse("a loop in an action is not supported")
-			}
-			stay, jump := []flow(nil), waiting[i]
-			if p.Op == "_jump_if_zero" {
-				stay, jump = l.split(jump, func() ir.Value { return l.test(p.Args[0]) })
-			}
-			waiting[i+1] = append(waiting[i+1], stay...)
-			waiting[target] = append(waiting[target], jump...)
-		})
-	}
-	return waiting[len(body)]
-}
-
 func arg(p *model.Primitive, i int) *model.Expr {
 	if i >= len(p.Args) {
 		model.Refuse("argument %d is missing", i+1)

@@ -91,6 +91,8 @@ type Plan struct {
 	Regions                       ir.Region
 	// In Memory: the arguments of a Call, the states of a clone and of a packet that goes round again, rebuilt headers.
 	ArgsAt, CloneAt, AgainAt, BuiltAt, Bytes int
+	// LoopAt is where the variables, and after them the arguments of the action, are during a LoopSite.
+	LoopAt int
 }
 
 // CellBytes returns the size of the cell that holds width bits: 1, 2, 4 or 8 bytes, or several words, lowest first.
@@ -139,6 +141,7 @@ func NewPlan(p *model.Program) *Plan {
 	}
 	plan.BuiltAt, plan.ArgsAt = reserve(built), reserve(8*mostArgs(p))
 	plan.CloneAt, plan.AgainAt = reserve(state), reserve(state)
+	plan.LoopAt = reserve(state + 8*mostArgs(p))
 	return plan
 }
 
@@ -265,6 +268,9 @@ type (
 		Name   string
 		Widths []int
 	}
+	// LoopSite is given the position of a statement. The host runs Step, which takes that as its argument and returns
+	// the next at ExitShift, until it returns none. The answer is Step's last result: 0 or a fault.
+	LoopSite struct{ Step *ir.Func }
 	// TraceSite is given numbers of the listed widths, of which the first Keys are a table's keys.
 	TraceSite struct {
 		Kind         TraceKind
