@@ -34,7 +34,8 @@ type pipeline struct {
 	groups    map[uint32]*p4v1.MulticastGroupEntry
 	valueSets map[uint32]*p4v1.ValueSetEntry
 	digests   map[uint32]*digest
-	ageing    bool // a table has idle timeouts
+	ageing    bool   // a table has idle timeouts
+	nextSweep uint64 // for idle entries, in ticks
 }
 
 func (s *Server) newPipeline(info *p4rt.Info, program *v1model.Program) (*pipeline, error) {

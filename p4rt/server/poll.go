@@ -9,9 +9,12 @@ import (
 	p4v1 "github.com/p4lang/p4runtime/go/p4/v1"
 )
 
+// sweepInterval is the least time between two searches for idle entries, in ns: each visits all entries that age.
+const sweepInterval = 1e6
+
 // Poll sends the controller the digests and idle timeouts that are due at now, in the switch's ticks.
 // Hold the lock. Call it after each pass through ingress or burst of them, and now and then when there is none.
-// It costs next to nothing unless the program has digests or tables that age.
+// It looks for idle entries at most once a millisecond, and is otherwise cheap.
 func (s *Server) Poll(now uint64) {
 	p := s.running.Load()
 	if p == nil || p.sw == nil {
@@ -21,7 +24,8 @@ func (s *Server) Poll(now uint64) {
 	if len(p.Digests.All) > 0 {
 		p.pollDigests()
 	}
-	if p.ageing {
+	if p.ageing && p.now >= p.nextSweep {
+		p.nextSweep = p.now + p.ticks(sweepInterval)
 		p.pollIdle()
 	}
 }

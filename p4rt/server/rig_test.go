@@ -247,9 +247,10 @@ func (r *rig) marked(p probe, want uint8) {
 }
 
 // shares returns how many of 400 flows with this tag leave by port 2.
+// They differ in all bits, since the CRC-16s of consecutive numbers are not spread in their low bits.
 func (r *rig) shares(tag uint8) (n int) {
 	for flow := range uint16(400) {
-		if ports, _ := r.receive(probe{Tag: tag, Flow: flow}.bytes(), 1); slices.Equal(ports, []uint16{2}) {
+		if ports, _ := r.receive(probe{Tag: tag, Flow: flow * 163}.bytes(), 1); slices.Equal(ports, []uint16{2}) {
 			n++
 		}
 	}

@@ -127,6 +127,36 @@ func TestArbitration(t *testing.T) {
 	r.same(must(rpc.Capabilities(t.Context(), &p4v1.CapabilitiesRequest{})).GetP4RuntimeApiVersion(), "1.5.0")
 }
 
+// The race detector is the other half of this test.
+func TestDataPlaneRunsBesideTheController(t *testing.T) {
+	r := newRig(t, server.Options{})
+	rpc := r.serve()
+	r.join(rpc, bid(1)).stands(codes.OK, 1)
+	push := parse(new(p4v1.SetForwardingPipelineConfigRequest), bid(1)+" action: VERIFY_AND_COMMIT")
+	push.Config = config(1)
+	write := parse(new(p4v1.WriteRequest), bid(1)+" updates { type: INSERT entity {"+entry("route", does("forward", "ff"))+"} }")
+	done := make(chan error)
+	go func() {
+		var err error
+		for i := 0; i < 10 && err == nil; i++ {
+			if _, err = rpc.SetForwardingPipelineConfig(t.Context(), push); err == nil {
+				_, err = rpc.Write(t.Context(), write)
+			}
+		}
+		done <- err
+	}()
+	for {
+		select {
+		case err := <-done:
+			r.expect("push and write", err, codes.OK)
+			r.leavesBy(probe{}, cpuPort)
+			return
+		default:
+			r.receive(probe{}.bytes(), 1)
+		}
+	}
+}
+
 func TestPacketIO(t *testing.T) {
 	frames := make(chan []byte, 1)
 	r := newRig(t, server.Options{PacketOut: func(f []byte) { frames <- f }})
@@ -201,17 +231,17 @@ func TestDigests(t *testing.T) {
 func TestIdleTimeout(t *testing.T) {
 	r := newRig(t, server.Options{})
 	p := r.primary()
-	key := exact("01") + ` idle_timeout_ns: 100000 metadata: "m"`
-	r.wait(1000)
+	key := exact("01") + ` idle_timeout_ns: 100000000 metadata: "m"`
+	r.wait(1e6)
 	r.write(insert, codes.OK, entry("neighbours", key, does("rewrite", "02")))
-	r.wait(90)
+	r.wait(90e3)
 	r.leavesBy(probe{Wide: [2]uint64{0, 1}})
-	r.wait(90)
+	r.wait(90e3)
 	p.hearsNothing()
 	r.read(entry("neighbours", "time_since_last_hit {}"),
-		entry("neighbours", key, does("rewrite", "02"), "time_since_last_hit { elapsed_ns: 90000 }"))
-	r.wait(11)
-	p.hears("idle_timeout_notification { timestamp: 1191000 " + entry("neighbours", key) + "}")
-	r.wait(1000)
+		entry("neighbours", key, does("rewrite", "02"), "time_since_last_hit { elapsed_ns: 90000000 }"))
+	r.wait(11e3)
+	p.hears("idle_timeout_notification { timestamp: 1191000000 " + entry("neighbours", key) + "}")
+	r.wait(1e6)
 	p.hearsNothing()
 }
