@@ -3,6 +3,7 @@ package v1model
 import (
 	"errors"
 	"slices"
+	"unsafe"
 
 	"github.com/weft-lab/weft/frame"
 	"github.com/weft-lab/weft/v1model/internal/ir"
@@ -38,7 +39,10 @@ const (
 	DropFault                // a register index was out of range, or see Switch.Err
 )
 
-const maxResubmissions = 1024
+const (
+	maxResubmissions = 1024
+	inlineWords      = 8 // of State, in a frame
+)
 
 func (c DropCause) String() string {
 	names := [...]string{"none", "program", "priority", "loop-limit", "no-replicas", "assertion", "fault"}
@@ -80,36 +84,61 @@ func (s *Switch) run(u *unit, f *frame.Frame) uint64 {
 	return u.native.Run(&s.machine, f.Head, f.State)
 }
 
-func (s *Switch) begin(f *frame.Frame, port uint16, now uint64) {
+// begin starts a pass the long way, and opens the short way for the next if it can.
+func (s *Switch) begin(f *frame.Frame) {
 	if s.variant == nil {
 		s.refresh()
 	}
-	if s.payloads {
+	if s.machine.Executed = 0; s.payloads {
 		s.frame = f
+	} else if !s.counting {
+		if c := s.variant.classifiers.get(0); c != nil {
+			s.ingress = c.linked
+		}
+		if units := s.variant.egress.list.Load(); units != nil {
+			s.egress = *units
+		}
 	}
-	in := s.inputs
+}
+
+func (in *inputs) set(f *frame.Frame, port uint16, now uint64) {
 	in[lower.NowAt/8], in[lower.PortAt/8], in[lower.LengthAt/8] = now, uint64(port), uint64(f.Len())
-	s.machine.Executed = 0
 }
 
 func layoutOf(f *frame.Frame) int {
 	if len(f.State) == 0 {
 		return 0
 	}
-	return int(ir.Get(ir.Bytes(f.State)[lower.LayoutAt:], 2))
+	return int(*(*uint16)(unsafe.Add(unsafe.Pointer(&f.State[0]), lower.LayoutAt)))
 }
 
 // Ingress runs the parser and ingress on a frame from a link. The frame's bytes do not change: what the program has
 // done to them waits in f.State for Egress.
-func (s *Switch) Ingress(f *frame.Frame, port uint16, now uint64) Result {
-	s.begin(f, port, now)
-	return s.endIngress(f, s.parse(f, 0))
+func (s *Switch) Ingress(f *frame.Frame, port uint16, now uint64) (r Result) {
+	in, outcome := s.inputs, uint64(lower.Classified)
+	if in.set(f, port, now); s.ingress != nil && cap(f.State) >= inlineWords {
+		in[lower.HeadAt/8], f.State = uint64(len(f.Head)), f.State[:inlineWords]
+		var resume *byte
+		if outcome, resume = s.ingress.Start(in.memory(), unsafe.SliceData(f.Head), &f.State[0]); resume != nil {
+			outcome = s.ingress.Finish(&s.machine, unsafe.SliceData(f.Head), &f.State[0], outcome, resume)
+		}
+		r.Port, r.Priority = uint16(outcome>>lower.PortShift), uint8(outcome>>lower.PriorityShift)
+		if uint8(outcome) == 0 && r.Port != s.dropPort && uint16(r.Priority) < s.priorities {
+			return r
+		}
+	}
+	if outcome&lower.Classified != 0 {
+		s.begin(f)
+		outcome = s.parse(f, 0)
+	}
+	return s.endIngress(f, outcome)
 }
 
 // Reenter is Ingress for a frame that Egress has recirculated. As in BMv2, the program sees 0 in all metadata that it
 // has not preserved, the ingress port and timestamp included. The time serves meters and idle timeouts.
 func (s *Switch) Reenter(f *frame.Frame, now uint64) Result {
-	s.begin(f, 0, now)
+	s.inputs.set(f, 0, now)
+	s.begin(f)
 	if y := s.program.layouts.get(layoutOf(f)); y == nil || y.Stage != lower.Recirculated {
 		s.err = errors.New("a frame that was not recirculated was given to Reenter")
 		return Result{Action: Drop, Cause: DropFault}
@@ -150,16 +179,13 @@ func (s *Switch) parse(f *frame.Frame, layout int) uint64 {
 }
 
 func (s *Switch) endIngress(f *frame.Frame, outcome uint64) Result {
-	port, priority := uint16(outcome>>lower.PortShift), uint8(outcome>>lower.PriorityShift)
-	if uint8(outcome) == 0 && port != s.dropPort && uint16(priority) < s.priorities {
-		return Result{Port: port, Priority: priority}
-	}
-	r := s.unusualIngress(f, outcome)
+	r := s.fate(f, outcome)
 	r.Copies = len(s.copies) > 0
 	return r
 }
 
-func (s *Switch) unusualIngress(f *frame.Frame, outcome uint64) Result {
+// fate does what ingress has asked for, in BMv2's order.
+func (s *Switch) fate(f *frame.Frame, outcome uint64) Result {
 	for round := 0; ; round++ {
 		if outcome&lower.Faulted != 0 {
 			return s.fault(outcome)
@@ -268,31 +294,51 @@ func (s *Switch) TakeCopy() (Copy, bool) {
 
 // Egress runs egress and the deparser on a frame that Ingress, Reenter or TakeCopy gave, and whose bytes and State
 // have not changed since. It leaves the outgoing bytes in f, and changes f.Wire by as much as f.Len().
-func (s *Switch) Egress(f *frame.Frame, d Dequeue) Result {
-	s.begin(f, d.Port, d.Now)
-	in := s.inputs
+func (s *Switch) Egress(f *frame.Frame, d Dequeue) (r Result) {
+	in, id := s.inputs, layoutOf(f)
+	in.set(f, d.Port, d.Now)
 	in[lower.EnqTimeAt/8], in[lower.PriorityAt/8] = d.EnqTime, uint64(d.Priority)
 	in[lower.EnqDepthAt/8], in[lower.DeqDepthAt/8] = uint64(d.EnqDepth), uint64(d.DeqDepth)
-	u := s.variant.egress.get(layoutOf(f))
-	if u == nil {
-		if u = s.compileEgress(layoutOf(f)); u == nil {
-			return s.fault(failed)
+	var u *unit
+	var outcome uint64
+	if id < len(s.egress) {
+		u = s.egress[id]
+	}
+	if u != nil && u.native != nil && u.suits(f) {
+		var resume *byte
+		if outcome, resume = u.native.Start(in.memory(), unsafe.SliceData(f.Head), &f.State[0]); resume != nil {
+			outcome = u.native.Finish(&s.machine, unsafe.SliceData(f.Head), &f.State[0], outcome, resume)
 		}
+	} else {
+		u, outcome = s.runEgress(f, id)
 	}
-	if len(f.Head) < u.parsed || len(f.State) < u.words {
-		s.err = errors.New("a frame was shortened between Ingress and Egress")
-		return s.fault(failed)
-	}
-	r := Result{Port: d.Port, Priority: d.Priority}
-	if outcome := s.run(u, f); uint8(outcome) != 0 {
-		s.unusualEgress(f, u, outcome, &r)
+	if r.Port, r.Priority = d.Port, d.Priority; uint8(outcome) != 0 {
+		s.endEgress(f, u, outcome, &r)
 	} else {
 		f.State = f.State[:0]
 	}
 	return r
 }
 
-func (s *Switch) unusualEgress(f *frame.Frame, u *unit, outcome uint64, r *Result) {
+// suits reports whether egress code stays within the frame's memory.
+func (u *unit) suits(f *frame.Frame) bool { return len(f.Head) >= u.parsed && len(f.State) >= u.words }
+
+func (s *Switch) runEgress(f *frame.Frame, layout int) (*unit, uint64) {
+	s.begin(f)
+	u := s.variant.egress.get(layout)
+	if u == nil {
+		if u = s.compileEgress(layout); u == nil {
+			return nil, failed
+		}
+	}
+	if !u.suits(f) {
+		s.err = errors.New("a frame was shortened between Ingress and Egress")
+		return nil, failed
+	}
+	return u, s.run(u, f)
+}
+
+func (s *Switch) endEgress(f *frame.Frame, u *unit, outcome uint64, r *Result) {
 	if outcome&lower.Faulted != 0 {
 		*r = s.fault(outcome)
 		return

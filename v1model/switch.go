@@ -9,6 +9,7 @@ import (
 	"github.com/weft-lab/weft/frame"
 	"github.com/weft-lab/weft/v1model/internal/ir"
 	"github.com/weft-lab/weft/v1model/internal/lower"
+	"github.com/weft-lab/weft/v1model/internal/native"
 )
 
 // Config sets up a switch. The zero value is valid.
@@ -29,14 +30,18 @@ type Config struct {
 
 // A Switch is one running instance of a program.
 type Switch struct {
-	variant    *variant // nil after a write that may have changed the modes or an index
+	// The short way through a pass needs only these. The code is nil while it may not be used.
+	ingress    *native.Code
+	egress     []*unit // by layout
 	inputs     *inputs
-	frame      *frame.Frame // of the pass, if the program hashes payloads
 	dropPort   uint16
 	priorities uint16
-	counting   bool
-	payloads   bool
-	machine    ir.Machine
+
+	machine  ir.Machine
+	variant  *variant     // nil after a write that may have changed the modes or an index
+	frame    *frame.Frame // of the pass, if the program hashes payloads
+	counting bool
+	payloads bool
 
 	program        *Program
 	pool           *frame.Pool
@@ -62,6 +67,8 @@ type Switch struct {
 
 // inputs is the start of the machine's Memory.
 type inputs [lower.RangeAt/8 + 1]uint64
+
+func (in *inputs) memory() *byte { return (*byte)(unsafe.Pointer(in)) }
 
 // New returns a switch with the program's own entries and default actions, and with all registers and counters 0.
 func New(p *Program, cfg Config) (*Switch, error) {
@@ -110,7 +117,9 @@ func (s *Switch) OutOfRange() uint64 { return s.inputs[lower.RangeAt/8] }
 func (s *Switch) Err() error { return s.err }
 
 // CountOperations turns the counting for Operations on or off. While it is on, the program is interpreted.
-func (s *Switch) CountOperations(on bool) { s.counting, s.machine.Executed = on, 0 }
+func (s *Switch) CountOperations(on bool) {
+	s.counting, s.machine.Executed, s.ingress, s.egress = on, 0, nil, nil
+}
 
 // Operations returns the number of operations of the optimised IR that the last call of Ingress, Reenter or Egress
 // carried out, if counting is on. An operation is about one machine instruction.

@@ -49,13 +49,13 @@ type TraceEvent struct {
 // A statement that p4c has wrapped in a table of its own shows as a miss in a table without keys.
 func (s *Switch) SetTrace(report func(TraceEvent)) {
 	if (report == nil) != (s.trace == nil) {
-		s.variant, s.other = s.other, s.variant
+		s.variant, s.other, s.ingress, s.egress = s.other, s.variant, nil, nil
 	}
 	s.trace = report
 }
 
 // changed notes that the modes or an index may be out of date.
-func (s *Switch) changed() { s.variant, s.other = nil, nil }
+func (s *Switch) changed() { s.variant, s.other, s.ingress, s.egress = nil, nil, nil, nil }
 
 func (s *Switch) report(site *lower.TraceSite) {
 	e := TraceEvent{

@@ -61,6 +61,8 @@ type classifier struct {
 	unit
 	exits []exit
 	root  *lower.Path
+	// linked is machine code that does not return at an exit whose code is known, but jumps there. It may be nil.
+	linked *native.Code
 }
 
 type exit struct {
@@ -71,9 +73,22 @@ type exit struct {
 func (v *variant) unit(f *ir.Func) unit {
 	u := unit{f: f}
 	if !v.portable {
-		u.native = native.Compile(f)
+		u.native = native.Compile(f, nil)
 	}
 	return u
+}
+
+func (v *variant) install(id int, c *classifier) {
+	links := map[uint64]*native.Code{}
+	for i, e := range c.exits {
+		if u := e.ingress; id == 0 && u != nil && u.native != nil && u.words <= inlineWords && !e.Short {
+			links[uint64(i)<<lower.ExitShift|lower.Classified] = u.native
+		}
+	}
+	if len(links) > 0 {
+		c.linked = native.Compile(c.f, links)
+	}
+	v.classifiers.set(id, c)
 }
 
 // compile runs work with the compiler. If that fails, the switch keeps the reason.
@@ -103,12 +118,12 @@ func (s *Switch) learn(id int, old *classifier, stuck int, fresh bool) bool {
 		switch {
 		case old == nil || fresh && len(old.exits) > maxExits:
 		case !old.exits[stuck].Open:
-			*c = classifier{old.unit, slices.Clone(old.exits), old.root}
+			c.unit, c.exits, c.root = old.unit, slices.Clone(old.exits), old.root
 			f, words := compiler.IngressFor(&v.modes, layout, c.exits[stuck].Path)
 			u := v.unit(f)
 			u.words, c.exits[stuck].ingress = words, &u
 			s.program.layouts.publish(compiler.Layouts)
-			v.classifiers.set(id, c)
+			v.install(id, c)
 			return
 		default:
 			c.root = old.root
@@ -126,7 +141,7 @@ func (s *Switch) learn(id int, old *classifier, stuck int, fresh bool) bool {
 				c.exits[len(c.exits)-1].ingress = known[e.Path]
 			}
 		}
-		v.classifiers.set(id, c)
+		v.install(id, c)
 	})
 }
 

@@ -234,7 +234,7 @@ func (b *Builder) Phi(inputs []Value) Value {
 		return inputs[0]
 	}
 	for _, v := range b.At.phis {
-		if slices.Equal(b.inputs[v], inputs) {
+		if b.masks[v] == mask && slices.Equal(b.inputs[v], inputs) {
 			return v
 		}
 	}

@@ -5,8 +5,7 @@ import "slices"
 // schedule is what Finish works out about a block.
 type schedule struct {
 	reached bool
-	index   int    // in the order of the code
-	after   *Block // the nearest block that every way on from here passes; nil if there is none
+	index   int // in the order of the code
 	early   []Value
 	values  map[Value]Value // computed here, by their names in the Func
 	start   int
@@ -14,10 +13,11 @@ type schedule struct {
 
 type finisher struct {
 	*Builder
-	order []*Block
-	live  []bool
-	f     *Func
-	names []Value // of the constants, effects and phis
+	order  []*Block
+	live   []bool
+	needed []Value // the live floating values, operands first
+	f      *Func
+	names  []Value // of the constants, effects and phis
 }
 
 // Finish returns the function. Every block must have been ended.
@@ -90,7 +90,7 @@ func (s *finisher) roots(k *Block, use func(Value)) {
 
 // mark finds the values that some effect or branch needs.
 func (s *finisher) mark() {
-	s.live = make([]bool, len(s.nodes))
+	s.live, s.needed = make([]bool, len(s.nodes)), s.needed[:0]
 	var use func(Value)
 	use = func(v Value) {
 		if !s.live[v] {
@@ -99,6 +99,7 @@ func (s *finisher) mark() {
 				use(n.a)
 				use(n.b)
 				use(n.c)
+				s.needed = append(s.needed, v)
 			}
 		}
 	}
@@ -110,35 +111,8 @@ func (s *finisher) mark() {
 	}
 }
 
-// skip follows the way from k to next past blocks that do nothing, and returns its last step.
-func skip(k, next *Block) (from, to *Block) {
-	for len(next.effects) == 0 && len(next.phis) == 0 && len(next.succs) == 1 {
-		k, next = next, next.succs[0]
-	}
-	return k, next
-}
-
-// prune removes the branches that make no difference, and reports whether there were any.
-func (s *finisher) prune() (changed bool) {
-	for _, k := range slices.Backward(s.order) {
-		if len(k.succs) != 2 {
-			continue
-		}
-		yes, to := skip(k, k.succs[0])
-		no, other := skip(k, k.succs[1])
-		if to != other {
-			continue
-		}
-		i, j := slices.Index(to.preds, yes), slices.Index(to.preds, no)
-		if !slices.ContainsFunc(to.phis, func(v Value) bool { return s.inputs[v][i] != s.inputs[v][j] }) {
-			k.succs, changed = k.succs[:1], true
-		}
-	}
-	return changed
-}
-
 // place decides where floating values are computed. That is where they are used, once on each path that needs
-// them. But if a later use is certain, a value is computed before the ways part, so that no path does it twice.
+// them. But where all ways on need a value, it is computed before they part, so that no path does it twice.
 func (s *finisher) place() {
 	uses := make([][]*Block, len(s.nodes))
 	note := func(v Value, k *Block) {
@@ -148,25 +122,14 @@ func (s *finisher) place() {
 	}
 	for _, k := range slices.Backward(s.order) {
 		s.roots(k, func(v Value) { note(v, k) })
-		switch {
-		case len(k.succs) == 1, len(k.succs) == 2 && s.gives(k.succs[1]):
-			k.after = k.succs[0]
-		case len(k.succs) == 2 && s.gives(k.succs[0]):
-			k.after = k.succs[1]
-		case len(k.succs) == 2:
-			k.after = meet(k.succs[0], k.succs[1])
-		}
 	}
-	for v := Value(len(s.nodes) - 1); v > 0; v-- {
-		n := s.nodes[v]
-		if n.op.IsCompare() || (n.op == Read || n.op == ReadBE) && n.a == 0 {
-			for _, k := range uses[v] { // too cheap to compute early and hold in a register
-				note(n.a, k)
-				note(n.b, k)
-			}
-			continue
+	certain := make([]bool, len(s.order))
+	for _, v := range slices.Backward(s.needed) {
+		n, homes := s.nodes[v], uses[v]
+		if cheap := n.op.IsCompare() || (n.op == Read || n.op == ReadBE) && n.a == 0; len(homes) > 1 && !cheap {
+			homes = s.gather(homes, certain)
 		}
-		for _, k := range gather(uses[v]) {
+		for _, k := range homes {
 			if !slices.Contains(uses[v], k) {
 				k.early = append(k.early, v)
 			}
@@ -177,34 +140,34 @@ func (s *finisher) place() {
 	}
 }
 
-// meet returns the first block that all ways on from x and from y pass, or nil.
-func meet(x, y *Block) *Block {
-	for x != y && x != nil && y != nil {
-		if x.index < y.index {
-			x = x.after
-		} else {
-			y = y.after
-		}
-	}
-	if x != y {
-		return nil
-	}
-	return x
-}
-
 // gather returns the blocks in which to compute a value that the given blocks use.
-func gather(uses []*Block) (homes []*Block) {
-	slices.SortFunc(uses, func(x, y *Block) int { return x.index - y.index })
+func (s *finisher) gather(uses []*Block, certain []bool) (homes []*Block) {
+	top, last := uses[0], 0
 	for _, k := range uses {
-		home := k
-		for _, h := range homes {
-			if top := commonDominator(h, home); top == h || meet(top, k) == k {
-				home = top
+		top, last, certain[k.index] = commonDominator(top, k), max(last, k.index), true
+	}
+	for _, k := range slices.Backward(s.order[top.index : last+1]) {
+		sure := len(k.succs) > 0
+		for _, next := range k.succs {
+			sure = sure && (certain[next.index] || len(k.succs) == 2 && s.gives(next))
+		}
+		certain[k.index] = certain[k.index] || sure
+	}
+	var groups []*Block // for each home, the highest block from which its uses are certain
+	for _, k := range uses {
+		highest := k
+		for at := k; at != top.dom; at = at.dom {
+			if certain[at.index] {
+				highest = at
 			}
 		}
-		homes = slices.DeleteFunc(homes, func(h *Block) bool { return commonDominator(h, home) == home })
-		homes = append(homes, home)
+		if i := slices.Index(groups, highest); i >= 0 {
+			homes[i] = commonDominator(homes[i], k)
+		} else {
+			groups, homes = append(groups, highest), append(homes, k)
+		}
 	}
+	clear(certain[top.index : last+1])
 	return homes
 }
 
@@ -218,6 +181,8 @@ func (s *finisher) value(k *Block, v Value) Value {
 	n := s.nodes[v]
 	if n.op == Const || !n.op.floats() {
 		return s.names[v]
+	} else if n.op == alias {
+		return s.value(k, n.a)
 	}
 	for at := k; at != nil; at = at.dom {
 		if name, ok := at.values[v]; ok {

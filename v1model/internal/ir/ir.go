@@ -35,6 +35,7 @@ const (
 	Lt
 	Le
 	Select // B if A is not 0, and otherwise C
+	alias  // of A; not in a Func
 	Read   // from memory that does not change while it matters, so at any time
 	ReadBE // the same, big-endian
 
@@ -50,7 +51,7 @@ const (
 	Return // A
 )
 
-var opNames = strings.Fields("const add sub mul mulhi div mod and or xor shl shr sar eq ne lt le select " +
+var opNames = strings.Fields("const add sub mul mulhi div mod and or xor shl shr sar eq ne lt le select alias " +
 	"read readbe load store storebe call keep phi move jump branch return")
 
 func (op Op) String() string { return opNames[op] }

@@ -171,10 +171,14 @@ func (l *lowerer) merge(flows ...flow) flow {
 	l.Merge(blocks)
 	inputs := make([]ir.Value, len(vars))
 	for v := range vars[0] {
+		differ := false
 		for i := range vars {
 			inputs[i] = vars[i][v]
+			differ = differ || inputs[i] != inputs[0]
 		}
-		vars[0][v] = l.Phi(inputs)
+		if differ {
+			vars[0][v] = l.Phi(inputs)
+		}
 	}
 	return flow{l.At, vars[0]}
 }

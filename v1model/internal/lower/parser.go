@@ -68,7 +68,7 @@ func (p *parser) follow(path *Path) {
 func (p *parser) explore(root *Path, exits *[]Exit) {
 	at := root
 	leave := func(e Exit) {
-		p.Return(p.Const(uint64(len(*exits)) << ExitShift))
+		p.Return(p.Const(uint64(len(*exits))<<ExitShift | Classified))
 		*exits = append(*exits, e)
 	}
 	p.accept = func(ir.Value) { leave(Exit{Path: at, Short: p.short}) }

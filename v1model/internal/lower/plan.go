@@ -33,13 +33,14 @@ const (
 
 // A pass returns a word of these flags, and at the shifts below, numbers of 16 bits (8 for priority and fault).
 const (
-	Faulted   = 1 << iota // the run was given up, and the number at FaultShift says why
-	Dropped               // in egress
-	Cloned                // to the session at SessionShift, with the state at Plan.CloneAt
-	Again                 // resubmitted or recirculated, with the state at Plan.AgainAt
-	Multicast             // to the group at GroupShift
-	Rebuilt               // the parsed bytes are to be replaced by the ones at Plan.BuiltAt, counted at BuiltShift
-	Truncated             // to one less than the number at TruncateShift
+	Faulted    = 1 << iota // the run was given up, and the number at FaultShift says why
+	Dropped                // in egress
+	Cloned                 // to the session at SessionShift, with the state at Plan.CloneAt
+	Again                  // resubmitted or recirculated, with the state at Plan.AgainAt
+	Multicast              // to the group at GroupShift
+	Rebuilt                // the parsed bytes are to be replaced by the ones at Plan.BuiltAt, counted at BuiltShift
+	Truncated              // to one less than the number at TruncateShift
+	Classified             // by a classifier, whose exit is at ExitShift
 
 	PriorityShift, FaultShift = 8, 8
 	PortShift, BuiltShift     = 16, 16

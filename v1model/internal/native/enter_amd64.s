@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func enter(code, memory, packet *byte, state *uint64, answer uint64) (result, resume uint64)
+// func enter(code, memory, packet *byte, state *uint64, answer uint64) (result uint64, resume *byte)
 // The code may change every general register but SP and BP.
 TEXT ·enter(SB), NOSPLIT, $8-56
 	MOVQ code+0(FP), CX

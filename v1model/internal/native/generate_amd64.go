@@ -11,21 +11,27 @@ import (
 type generator struct {
 	assembler
 	f      *ir.Func
+	links  map[uint64]uintptr
+	inRCX  ir.Region // the region whose address RCX holds, if any
 	homes  []home
 	defs   []int  // the instruction that sets each value
 	folded []bool // the instructions that become part of the one that uses them
 }
 
-// generate returns the machine code of f, or nil.
-func generate(f *ir.Func) []byte {
-	g := &generator{f: f, homes: make([]home, f.Values), defs: make([]int, f.Values), folded: make([]bool, len(f.Code))}
+// generate returns the machine code of f, or nil. Where f would return a key of links, it jumps to that address.
+func generate(f *ir.Func, links map[uint64]uintptr) []byte {
+	g := &generator{f: f, links: links, homes: make([]home, f.Values), defs: make([]int, f.Values), folded: make([]bool, len(f.Code))}
 	g.fold()
 	if !g.allocate() {
 		return nil
 	}
 	starts := make([]int, len(f.Code))
 	var jumps [][2]int // where each ends, and its target
+	targeted := make([]bool, len(f.Code))
 	for i, in := range f.Code {
+		if targeted[i] {
+			g.inRCX = 0
+		}
 		switch starts[i] = len(g.text); {
 		case g.folded[i]:
 			continue
@@ -38,6 +44,7 @@ func generate(f *ir.Func) []byte {
 			continue
 		}
 		g.imm32(0)
+		targeted[in.Imm] = true
 		jumps = append(jumps, [2]int{len(g.text), int(in.Imm)})
 	}
 	for _, j := range jumps {
@@ -110,9 +117,17 @@ func (g *generator) place(v ir.Value) operand {
 	return g.slot(savedSlots + g.homes[v].slot)
 }
 
+// claim notes that r is about to be overwritten.
+func (g *generator) claim(r reg) {
+	if r == rcx {
+		g.inRCX = 0
+	}
+}
+
 // source returns v as an operand. A constant is put in scratch.
 func (g *generator) source(v ir.Value, scratch reg) operand {
 	if c, ok := g.isConst(v); ok {
+		g.claim(scratch)
 		g.constant(scratch, c)
 		return direct(scratch)
 	}
@@ -122,6 +137,7 @@ func (g *generator) source(v ir.Value, scratch reg) operand {
 // move sets r to v, and leaves the flags alone.
 func (g *generator) move(r reg, v ir.Value) {
 	if o := g.source(v, r); o != direct(r) {
+		g.claim(r)
 		g.instr(8, opLoad, r, o)
 	}
 }
@@ -148,7 +164,8 @@ func (g *generator) assign(v ir.Value, r reg) {
 // address returns the memory that in accesses. It may use RCX, and overwrites RAX.
 func (g *generator) address(in ir.Instr) operand {
 	o, index := at([...]reg{rsi, rdi, rbx, rcx}[min(in.Region, ir.FirstRegion)], int32(in.Imm)), in.A
-	if in.Region >= ir.FirstRegion {
+	if in.Region >= ir.FirstRegion && in.Region != g.inRCX {
+		g.inRCX = in.Region
 		g.instr(8, opLoad, rcx, g.slot(ir.SpillSlots+int(in.Region-ir.FirstRegion)))
 	}
 	if shift, ok := g.inner(index); ok {
@@ -158,6 +175,7 @@ func (g *generator) address(in ir.Instr) operand {
 		return o
 	}
 	if o.index = g.register(index, rax); o.index == rax && in.Op >= ir.Store {
+		g.claim(rcx)
 		g.instr(8, opLea, rcx, o)
 		return at(rcx, 0)
 	}
@@ -202,6 +220,11 @@ func (g *generator) emit(i int, in ir.Instr) {
 	}
 	switch in.Op {
 	case ir.Return:
+		if c, ok := g.isConst(in.A); ok && g.links[c] != 0 {
+			g.constant(rax, uint64(g.links[c]))
+			g.bytes(0xff, 0xe0) // jmp rax
+			return
+		}
 		g.move(rax, in.A)
 		g.bytes(0x31, 0xc9, 0xc3) // xor ecx, ecx; ret
 	case ir.Store, ir.StoreBE:
@@ -263,7 +286,7 @@ func (g *generator) store(in ir.Instr) {
 	g.instr(size, opcode, r, o)
 }
 
-// call returns to Go with the site in RAX and the offset to go on from in RCX.
+// call returns to Go with the site in RAX and the address to go on from in RCX.
 func (g *generator) call(i int, in ir.Instr) {
 	var live []reg
 	for _, h := range g.homes {
@@ -275,8 +298,8 @@ func (g *generator) call(i int, in ir.Instr) {
 		g.instr(8, opStore, r, g.slot(slot))
 	}
 	g.constant(rax, in.Imm)
-	g.constant(rcx, uint64(len(g.text)+6))
-	g.bytes(0xc3)
+	g.claim(rcx)
+	g.bytes(0x48, 0x8d, 0x0d, 1, 0, 0, 0, 0xc3) // lea rcx, [rip+1]; ret
 	for slot, r := range live {
 		g.instr(8, opLoad, r, g.slot(slot))
 	}

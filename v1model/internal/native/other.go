@@ -5,12 +5,15 @@ package native
 import "github.com/weft-lab/weft/v1model/internal/ir"
 
 // Code is a compiled function. There are none on this platform.
-type Code struct{ f *ir.Func }
+type Code struct{}
 
 // Compile returns nil, so that the function is interpreted.
-func Compile(*ir.Func) *Code { return nil }
+func Compile(*ir.Func, map[uint64]*Code) *Code { return nil }
 
-// Run interprets the function.
-func (c *Code) Run(m *ir.Machine, packet []byte, state []uint64) uint64 {
-	return c.f.Run(m, packet, ir.Bytes(state))
+// Start is never called.
+func (*Code) Start(_, _ *byte, _ *uint64) (uint64, *byte) { panic("no machine code on this platform") }
+
+// Finish is never called.
+func (*Code) Finish(*ir.Machine, *byte, *uint64, uint64, *byte) uint64 {
+	panic("no machine code on this platform")
 }

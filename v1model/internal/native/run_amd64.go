@@ -15,22 +15,27 @@ import (
 // Code is a compiled function.
 type Code struct {
 	start *byte
+	size  uintptr
 	sites []any
+	links map[uint64]*Code
 }
 
-// enter jumps to code with answer in RAX. If it stops for a Call, result is the site and resume is how far from the
-// start of the function it goes on; otherwise resume is 0.
+// enter jumps to code with answer in RAX. If that stops for a Call, result is the site and resume is where it goes on.
 //
 //go:noescape
-func enter(code, memory, packet *byte, state *uint64, answer uint64) (result, resume uint64)
+func enter(code, memory, packet *byte, state *uint64, answer uint64) (result uint64, resume *byte)
 
 // Compile returns machine code for f, or nil if the processor is too old, the system gives no executable memory, or f
-// has too many values at once.
-func Compile(f *ir.Func) *Code {
+// has too many values at once. Where f returns a constant that is a key of links, the code goes on with that function.
+func Compile(f *ir.Func, links map[uint64]*Code) *Code {
 	if !cpu.X86.HasBMI2 {
 		return nil
 	}
-	text := generate(f)
+	addresses := map[uint64]uintptr{}
+	for result, next := range links {
+		addresses[result] = uintptr(unsafe.Pointer(next.start))
+	}
+	text := generate(f, addresses)
 	if text == nil {
 		return nil
 	}
@@ -44,20 +49,34 @@ func Compile(f *ir.Func) *Code {
 		release(pages)
 		return nil
 	}
-	c := &Code{start: &pages[0], sites: f.Sites}
+	c := &Code{start: &pages[0], size: uintptr(len(text)), sites: f.Sites, links: links}
 	runtime.AddCleanup(c, release, pages)
 	return c
 }
 
-// Run is ir.Func.Run, without the checks.
-func (c *Code) Run(m *ir.Machine, packet []byte, state []uint64) uint64 {
-	memory := unsafe.SliceData(m.Memory)
-	result, resume := enter(c.start, memory, unsafe.SliceData(packet), unsafe.SliceData(state), 0)
-	for resume != 0 {
-		answer := m.Host.Call(c.sites[result])
-		result, resume = enter((*byte)(unsafe.Add(unsafe.Pointer(c.start), resume)), memory, unsafe.SliceData(packet), unsafe.SliceData(state), answer)
+// Start runs the code until it ends, with a result, or until its first Call, when the caller must pass both results on
+// to Finish. It is small enough to be inlined. The caller keeps c and the machine alive until it returns.
+func (c *Code) Start(memory, packet *byte, state *uint64) (result uint64, resume *byte) {
+	return enter(c.start, memory, packet, state, 0)
+}
+
+// Finish serves the Calls of a run that Start began, and returns its result.
+func (c *Code) Finish(m *ir.Machine, packet *byte, state *uint64, result uint64, resume *byte) uint64 {
+	for at := c; resume != nil; {
+		if !at.holds(resume) {
+			for _, next := range c.links {
+				if next.holds(resume) {
+					at = next
+				}
+			}
+		}
+		result, resume = enter(resume, unsafe.SliceData(m.Memory), packet, state, m.Host.Call(at.sites[result]))
 	}
 	runtime.KeepAlive(c)
 	runtime.KeepAlive(m)
 	return result
+}
+
+func (c *Code) holds(address *byte) bool {
+	return uintptr(unsafe.Pointer(address))-uintptr(unsafe.Pointer(c.start)) < c.size
 }
