@@ -30,11 +30,13 @@ type Frame struct {
 	// Copy is set on frames that a switch made, by cloning or multicast, rather than a host.
 	Copy bool
 
-	// Class, InPort, Charged and Depth belong to the traffic manager while it holds the frame.
+	// The fields from Class to Refused belong to the traffic manager while it holds the frame.
 	Class   uint8
 	InPort  uint16
 	Charged int32
 	Depth   uint32
+	Laps    uint8
+	Refused uint8
 	// State belongs to the switch that holds the frame: it is what the program keeps between its passes.
 	State []uint64
 

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weft-lab/weft/internal/plan"
+	"github.com/weft-lab/weft/internal/results"
+)
+
+func init() { commands = append(commands, runCommand) }
+
+type runFlags struct {
+	out               string
+	overwrite, asJSON bool
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [SCENARIO.yaml]",
+		Short: "Compare load balancers on the same flows",
+		Long: "Run each scheme on the same flows, print a comparison, and write a result folder for each.\n" +
+			"Flags override the scenario file. With nothing given, a short built-in comparison runs.",
+		Example: "  weft run\n" +
+			"  weft run --topology fat-tree:k=4 --workload permutation:size=4MB --lb ecmp,conweave\n" +
+			"  weft run --topology topology.txt --flows flows.txt --profile conweave-ns3",
+		Args: cobra.MaximumNArgs(1),
+	}
+	described := addScenarioFlags(cmd)
+	var f runFlags
+	cmd.Flags().StringVar(&f.out, "out", "", "the `folder` that gets a result folder for each scheme (default: a new one in ./results)")
+	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace earlier results in that folder")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the summaries as JSON, in place of the table")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := described.scenario(args)
+		if err != nil {
+			return err
+		}
+		e, err := plan.Prepare(s)
+		if err != nil {
+			return err
+		}
+		warn(cmd, e.Warnings...)
+		if err := f.claimFolder(e); err != nil {
+			return err
+		}
+		return failed(f.run(cmd, e))
+	}
+	return cmd
+}
+
+// claimFolder makes sure, before anything runs, that every result has somewhere to go.
+func (f *runFlags) claimFolder(e *plan.Experiment) error {
+	if f.out == "" {
+		var err error
+		f.out, err = newNumberedFolder("results", "run")
+		return err
+	}
+	for _, r := range e.Runs {
+		if err := results.CheckFree(filepath.Join(f.out, r.Folder), f.overwrite); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(f.out, 0o755)
+}
+
+// newNumberedFolder makes the first of parent/name-1, parent/name-2... that does not exist.
+func newNumberedFolder(parent, name string) (string, error) {
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return "", err
+	}
+	for n := 1; ; n++ {
+		dir := filepath.Join(parent, fmt.Sprintf("%s-%d", name, n))
+		if err := os.Mkdir(dir, 0o755); !errors.Is(err, fs.ErrExist) {
+			return dir, err
+		}
+	}
+}
+
+// run executes the runs in turn. One that fails does not stop the others, but an interrupt does.
+func (f *runFlags) run(cmd *cobra.Command, e *plan.Experiment) error {
+	ctx := cmd.Context()
+	summaries := []*results.Summary{}
+	var errs []error
+	for i, r := range e.Runs {
+		if ctx.Err() != nil {
+			errs = append(errs, fmt.Errorf("%s was not run", r.Label))
+			continue
+		}
+		bar := newProgress(cmd.ErrOrStderr(), fmt.Sprintf("%s (%d/%d)", r.Label, i+1, len(e.Runs)))
+		result, err := r.Execute(ctx, plan.Options{
+			Dir: filepath.Join(f.out, r.Folder), Overwrite: f.overwrite, Progress: bar.callback(),
+			Notice: func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), text) },
+		})
+		bar.clear()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", r.Label, err))
+			continue
+		}
+		for _, text := range result.Summary.Warnings {
+			warn(cmd, r.Label+": "+text)
+		}
+		summaries, errs = append(summaries, result.Summary), append(errs, result.Failure())
+	}
+
+	if f.asJSON {
+		out := json.NewEncoder(cmd.OutOrStdout())
+		out.SetIndent("", "  ")
+		out.SetEscapeHTML(false)
+		errs = append(errs, out.Encode(summaries))
+	} else if len(summaries) > 0 {
+		errs = append(errs, printComparison(cmd.OutOrStdout(), e, summaries))
+		fmt.Fprintf(cmd.OutOrStdout(), "\nResults are in %s\n", f.out)
+	}
+	return errors.Join(errs...)
+}

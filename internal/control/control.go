@@ -1,0 +1,181 @@
+// Package control is Weft's controller: it works out what each switch's tables should hold.
+//
+// It only describes. A target writes the description to its switches over P4Runtime, in process or by gRPC,
+// and so one controller serves them all.
+package control
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/weft-lab/weft/internal/addr"
+	"github.com/weft-lab/weft/internal/rng"
+	"github.com/weft-lab/weft/internal/tm"
+	"github.com/weft-lab/weft/lb"
+	"github.com/weft-lab/weft/p4rt"
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// As in p4src/pipeline/manager.p4 and p4src/weft/hooks.p4.
+const (
+	messageSession  = 1
+	neighboursGroup = 1
+	neighboursBelow = 0xffff
+)
+
+// A Controller describes the tables of a fabric's switches.
+type Controller struct {
+	Target lb.Target
+	Seed   uint64
+	ECN    ECN
+	// FullWire is the wire size of a full packet, and Overhead what the wire adds to a frame's length.
+	FullWire, Overhead units.Size
+	// Sends says that the scheme sends messages, and so needs a clone session and a multicast group.
+	Sends bool
+	// Tables lists what the scheme, and whatever else has tables of its own, wants beside the pipeline's.
+	Tables []lb.Tables
+	// DevicePort returns the number that a device gives a port of the topology. If nil, it is the same.
+	DevicePort func(sw topo.NodeID, port int) int
+
+	topology *topo.Topology
+	routes   *Routes      // as last computed, which is some time after a fault
+	down     []bool       // by link, as its two ends have detected
+	rates    []units.Rate // likewise
+}
+
+// New returns a controller for a healthy fabric. Fill in its fields before use.
+func New(routes *Routes) *Controller {
+	t := routes.t
+	c := &Controller{topology: t, routes: routes, down: make([]bool, len(t.Links))}
+	for _, l := range t.Links {
+		c.rates = append(c.rates, l.Rate)
+	}
+	return c
+}
+
+// Route returns a switch's candidates for a leaf, less the ports that the switch has found to be down.
+func (c *Controller) Route(sw topo.NodeID, leaf int) lb.Route {
+	route := c.routes.Next(sw, leaf)
+	for live := route.Live; live != 0; live &= live - 1 {
+		candidate := bits.TrailingZeros64(live)
+		if c.down[c.topology.Nodes[sw].Ports[int(route.First)+candidate-1].Link] {
+			route.Live &^= 1 << candidate
+		}
+	}
+	return route
+}
+
+// Entities returns everything that a switch should hold.
+func (c *Controller) Entities(sw topo.NodeID) []p4rt.Entity {
+	random := rng.New(c.Seed, "switch", int(sw))
+	self := addr.Number(c.topology, sw)
+	entities := []p4rt.Entity{p4rt.Default{Table: "identity", Action: "set_identity", Args: p4rt.Args{
+		"self": uint64(self), "hash_key": random.Uint64() | 1, "seed": random.Uint64(),
+		"maps_ports": flag(c.DevicePort != nil), "tracks_depth": flag(!c.Target.Managed),
+	}}}
+	entities = c.appendPorts(entities, sw, &random)
+	if c.Sends {
+		entities = c.appendMessaging(entities, sw, self)
+	}
+	entities = c.appendRoutes(entities, sw, self)
+	for _, tables := range c.Tables {
+		entities = append(entities, tables(sw)...)
+	}
+	return entities
+}
+
+func (c *Controller) devicePort(sw topo.NodeID, port int) uint64 {
+	if c.DevicePort != nil {
+		port = c.DevicePort(sw, port)
+	}
+	return uint64(port)
+}
+
+func (c *Controller) appendPorts(entities []p4rt.Entity, sw topo.NodeID, random *rng.Stream) []p4rt.Entity {
+	t := c.topology
+	for i, p := range t.Nodes[sw].Ports {
+		port, device, rate := uint64(i+1), c.devicePort(sw, i+1), c.rates[p.Link]
+		byDevice := p4rt.Match{"device_port": p4rt.Exact(device)}
+
+		egress := p4rt.Entry{Table: "egress_ports", Match: byDevice, Action: "fabric_port", Args: c.ECN.args(rate, c.Target)}
+		egress.Args["seed"] = random.Uint64()
+		if t.Nodes[p.Peer].IsHost() {
+			host := addr.Host(t, p.Peer, p.PeerPort)
+			egress.Action = "host_port"
+			egress.Args["host_mac"], egress.Args["own_mac"] = addr.MACNumber(host), addr.MACNumber(addr.Gateway(host))
+		}
+
+		busy := func(n units.Size) uint64 { return c.Target.Ticks(rate.Time(n << 16)) }
+		cost := p4rt.Args{"device_port": device, "frame_time": busy(c.Overhead), "byte_time": busy(1)}
+		if c.Target.PacketPaced {
+			cost["frame_time"], cost["byte_time"] = busy(c.FullWire), 0
+		}
+		entities = append(entities, egress,
+			p4rt.Entry{Table: "ports", Match: p4rt.Match{"port": p4rt.Exact(port)}, Action: "set_port", Args: cost})
+		if c.DevicePort != nil {
+			entities = append(entities, p4rt.Entry{Table: "in_ports", Match: byDevice, Action: "set_in_port", Args: p4rt.Args{"port": port}})
+		}
+	}
+	return entities
+}
+
+func (c *Controller) appendMessaging(entities []p4rt.Entity, sw topo.NodeID, self uint16) []p4rt.Entity {
+	entities = append(entities,
+		p4rt.CloneSession{ID: messageSession, Port: tm.MessagePort},
+		p4rt.Entry{
+			Table: "egress_ports", Match: p4rt.Match{"device_port": p4rt.Exact(tm.MessagePort)},
+			Action: "message_port", Args: p4rt.Args{"sender": uint64(self)},
+		},
+		route(addr.Switch(self), 32, "to_self", nil),
+		route(addr.Switch(neighboursBelow), 32, "to_self", nil))
+	node := &c.topology.Nodes[sw]
+	below := p4rt.MulticastGroup{ID: neighboursGroup}
+	for i, p := range node.Ports {
+		if peer := &c.topology.Nodes[p.Peer]; !peer.IsHost() && peer.Tier < node.Tier && !c.down[p.Link] {
+			below.Ports = append(below.Ports, uint32(c.devicePort(sw, i+1)))
+		}
+	}
+	if len(below.Ports) > 0 {
+		entities = append(entities, below)
+	}
+	return entities
+}
+
+func (c *Controller) appendRoutes(entities []p4rt.Entity, sw topo.NodeID, self uint16) []p4rt.Entity {
+	t := c.topology
+	if t.Nodes[sw].Tier == 1 {
+		// An address of this leaf that no host has must not go up to come straight back.
+		entities = append(entities, route(addr.Switch(self), 24, "NoAction", nil))
+	}
+	for i, p := range t.Nodes[sw].Ports {
+		if t.Nodes[p.Peer].IsHost() {
+			entities = append(entities, route(addr.Host(t, p.Peer, p.PeerPort), 32, "to_host", p4rt.Args{"port": uint64(i + 1)}))
+		}
+	}
+	routes := make([]lb.Route, len(t.Leaves))
+	for leaf := range routes {
+		routes[leaf] = c.Route(sw, leaf)
+	}
+	for _, p := range aggregate(routes, int(self)) {
+		entities = append(entities, route(addr.Switch(uint16(p.first)), 24-p.free, "to_fabric", p4rt.Args{
+			"first_port": uint64(p.route.First), "candidates": uint64(p.route.Candidates),
+			"live": p.route.Live, "live_count": uint64(bits.OnesCount64(p.route.Live)),
+		}))
+	}
+	return entities
+}
+
+func route(dst uint32, length int, action string, args p4rt.Args) p4rt.Entry {
+	return p4rt.Entry{Table: "routes", Match: p4rt.Match{"dst": p4rt.LPM(uint64(dst), length)}, Action: action, Args: args}
+}
+
+// Sends reports whether a scheme sends messages. p4c leaves out the counter of those that do not.
+func Sends(s *lb.Scheme) bool { return slices.Contains(s.Counters(), "messages") }
+
+func flag(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,118 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/weft-lab/weft/internal/addr"
+	"github.com/weft-lab/weft/internal/rng"
+	"github.com/weft-lab/weft/lb"
+	"github.com/weft-lab/weft/topo"
+)
+
+// The dynamic ports, from which RoCE takes its source ports.
+const firstPort, ports = 49152, 16384
+
+// Entropy gives NICs that spray their UDP source ports: for each pair of hosts, a list that covers the paths evenly.
+// A list is worked out when it is first asked for. Its methods may be called concurrently.
+type Entropy struct {
+	c    *Controller
+	ecmp *lb.Scheme
+	size int
+
+	mu        sync.RWMutex
+	predictor *Predictor
+	routes    *Routes
+	lists     map[[2]uint32][]uint16
+	err       error
+}
+
+// NewEntropy returns lists of about size ports.
+func (c *Controller) NewEntropy(ecmp *lb.Scheme, size int) *Entropy {
+	return &Entropy{c: c, ecmp: ecmp, size: size}
+}
+
+// Refresh forgets all lists, and takes the controller's routes as they are now. Call it before the first List.
+func (e *Entropy) Refresh() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if p, err := e.c.Predictor(context.Background(), e.ecmp); err != nil {
+		e.err = err
+	} else {
+		e.predictor, e.routes, e.lists = p, e.c.routes, map[[2]uint32][]uint16{}
+	}
+}
+
+// Err returns the error of a Refresh that failed.
+func (e *Entropy) Err() error {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.err
+}
+
+// List returns the source ports for packets from one address to another. Neighbours in it take different paths.
+func (e *Entropy) List(src, dst uint32) []uint16 {
+	pair := [2]uint32{src, dst}
+	e.mu.RLock()
+	list := e.lists[pair]
+	e.mu.RUnlock()
+	if list == nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		list = e.search(src, dst)
+		e.lists[pair] = list
+	}
+	return list
+}
+
+// search tries ports until every path has its share. With more paths than ports, it takes different paths,
+// and equally many through each uplink.
+func (e *Entropy) search(src, dst uint32) []uint16 {
+	leaf := e.c.topology.Leaves[addr.Leaf(src)]
+	paths := e.routes.countPaths(leaf, addr.Leaf(dst), map[topo.NodeID]int{})
+	perPath, want, perUplink := max(e.size/max(paths, 1), 1), e.size, e.size
+	if paths <= e.size {
+		want = perPath * paths
+	} else {
+		uplinks := 0
+		e.routes.ports(leaf, addr.Leaf(dst), func(topo.Port) { uplinks++ })
+		perUplink = (e.size + uplinks - 1) / uplinks
+	}
+
+	random := rng.New(e.c.Seed, "entropy", int(src)<<32|int(dst))
+	offset := random.Intn(ports)
+	rounds := make([][]uint16, perPath) // round r has each path's r'th port
+	onPath, onUplink := map[string]int{}, map[int]int{}
+	var links []int
+	for i := 0; i < ports && want > 0; i++ {
+		port, ok := uint16(firstPort+(offset+i)%ports), false
+		if links, ok = e.predictor.AppendPath(links[:0], src, dst, port); !ok {
+			continue
+		}
+		if path := fmt.Sprint(links); onPath[path] < perPath && onUplink[links[1]] < perUplink {
+			rounds[onPath[path]] = append(rounds[onPath[path]], port)
+			onPath[path]++
+			onUplink[links[1]]++
+			want--
+		}
+	}
+	if len(rounds[0]) == 0 {
+		return []uint16{uint16(firstPort + offset)} // there is no path
+	}
+	return slices.Concat(rounds...)
+}
+
+// countPaths returns the number of shortest paths from a switch to a leaf, up to a million.
+func (r *Routes) countPaths(sw topo.NodeID, leaf int, known map[topo.NodeID]int) int {
+	if r.Hops(sw, leaf) == 0 {
+		return 1
+	}
+	n, ok := known[sw]
+	if !ok {
+		r.ports(sw, leaf, func(p topo.Port) { n = min(n+r.countPaths(p.Peer, leaf, known), 1e6) })
+		known[sw] = n
+	}
+	return n
+}

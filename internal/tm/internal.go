@@ -1,0 +1,149 @@
+package tm
+
+import (
+	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/units"
+)
+
+const (
+	// maxLaps limits how often a frame and its copies go round without passing a paced port.
+	maxLaps = 64
+	// maxWaiting limits the frames on all internal ports together. ConWeave's timers number at most 31 a port.
+	maxWaiting = 1 << 16
+	// loopSpeedup is how much faster than its real port each tier of a loop port is.
+	loopSpeedup = 4
+)
+
+// internalPorts are queues whose departures are fixed when a frame is queued, as on BMv2.
+// Each priority of a paced port has its own pace.
+type internalPorts struct {
+	waiting []departure // a binary heap
+	last    map[uint16]units.Time
+	queued  uint64 // orders the frames that leave together
+}
+
+type departure struct {
+	at       units.Time
+	order    uint64
+	f        *frame.Frame
+	port     uint16
+	priority uint8
+}
+
+func (d *departure) before(e *departure) bool {
+	return d.at < e.at || d.at == e.at && d.order < e.order
+}
+
+func (in *internalPorts) push(d departure) {
+	in.queued++
+	d.order = in.queued
+	h := append(in.waiting, d)
+	i := len(h) - 1
+	for ; i > 0 && d.before(&h[(i-1)/2]); i = (i - 1) / 2 {
+		h[i] = h[(i-1)/2]
+	}
+	h[i], in.waiting = d, h
+}
+
+func (in *internalPorts) pop() departure {
+	h := in.waiting
+	first, last := h[0], h[len(h)-1]
+	i := 0
+	for child := 1; child < len(h)-1; child = 2*i + 1 {
+		if child+1 < len(h)-1 && h[child+1].before(&h[child]) {
+			child++
+		}
+		if !h[child].before(&last) {
+			break
+		}
+		h[i], i = h[child], child
+	}
+	h[i], in.waiting = last, h[:len(h)-1]
+	return first
+}
+
+// pace returns the time between departures from an internal port.
+func (s *Switch) pace(n int) (interval units.Time, exists bool) {
+	full := units.Size(s.cfg.FullWire)
+	switch real := n - LoopPorts; {
+	case n == MessagePort || n == ReportPort:
+		return 0, true
+	case n == TimerPort:
+		return s.buffer.fastest.Time(full), true
+	case real >= 0 && real < len(s.ports) && s.ports[real].rate != 0:
+		return s.ports[real].rate.Time(full) / loopSpeedup, true
+	}
+	return 0, false
+}
+
+func isLoop(n int) bool { return n >= LoopPorts && n < ReportPort }
+
+// enqueueInternal keeps a looping frame in the buffer's accounts, under the class that the program names.
+func (s *Switch) enqueueInternal(now units.Time, f *frame.Frame, n int, priority uint8, req request) {
+	interval, exists := s.pace(n)
+	if !exists {
+		s.drop(now, f, NoPort)
+		return
+	}
+	in := &s.internal
+	cause := Cause(0)
+	if len(in.waiting) >= maxWaiting {
+		cause = QueueFull
+	} else if isLoop(n) && req.class() < DataPriorities {
+		cause = s.charge(f, req.class(), 0)
+	}
+	if cause != 0 {
+		s.refuse(now, f, n, priority, req, cause)
+		return
+	}
+	at := now + 1 // time moves on with every lap
+	if interval > 0 {
+		if in.last == nil {
+			in.last = map[uint16]units.Time{}
+		}
+		which := uint16(n)<<3 | uint16(priority)
+		at = max(at, in.last[which]+interval)
+		in.last[which], f.Laps = at, 0
+	}
+	if isLoop(n) {
+		s.addHeld(int64(f.Wire))
+	}
+	if s.Watch != nil {
+		s.Watch(Step{Kind: Queued, Now: now, Frame: f, Port: n, Priority: priority})
+	}
+	f.At, f.Depth = now, 0
+	in.push(departure{at: at, f: f, port: uint16(n), priority: priority})
+}
+
+// InternalReady returns when RunInternal next has something to do, or units.Never.
+func (s *Switch) InternalReady() units.Time {
+	if len(s.internal.waiting) == 0 {
+		return units.Never
+	}
+	return s.internal.waiting[0].at
+}
+
+// RunInternal lets the next frame leave its internal port, if it is due.
+func (s *Switch) RunInternal(now units.Time) {
+	if s.InternalReady() > now {
+		return
+	}
+	d := s.internal.pop()
+	f, n := d.f, int(d.port)
+	if isLoop(n) {
+		s.held -= int64(f.Wire)
+	}
+	if s.Watch != nil {
+		s.Watch(Step{Kind: Leaving, Now: now, Frame: f, Port: n, Priority: d.priority})
+	}
+	switch {
+	case !s.egress(now, f, n, d.priority, 0):
+	case n != ReportPort:
+		s.drop(now, f, NoPort)
+	default:
+		if s.stats.Reported++; s.cfg.Report != nil {
+			s.cfg.Report(now, f)
+		}
+		s.free(f)
+	}
+}

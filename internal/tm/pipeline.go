@@ -1,0 +1,164 @@
+package tm
+
+import (
+	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/units"
+	"github.com/weft-lab/weft/v1model"
+)
+
+// A request is what the program wrote to weft.tm.request: class:3 refusal:2 hold:5.
+type request uint64
+
+func (r request) hold() uint8  { return uint8(r & 31) }
+func (r request) class() uint8 { return uint8(r >> 7 & 7) }
+func (r request) deflect() bool {
+	return r>>5&3 != 0 // a packet that is too short to trim is deflected too
+}
+func (r request) trim() bool { return r>>5&3 == 2 }
+
+// Receive takes a frame whose last bit has arrived on port n.
+func (s *Switch) Receive(now units.Time, n int, f *frame.Frame) {
+	if IsPause(f) {
+		if n < len(s.ports) {
+			s.ports[n].pause.Receive(now, f, s.ports[n].rate)
+			s.woken = append(s.woken, uint16(n))
+		}
+		s.cfg.Pool.Put(f)
+		return
+	}
+	s.stats.Received++
+	f.InPort, f.Charged, f.Laps, f.Refused = uint16(n), 0, 0, 0
+	if len(s.stale) > 0 {
+		s.revealDepths(now)
+	}
+	if s.Watch != nil {
+		s.Watch(Step{Kind: Arrived, Now: now, Frame: f, Port: n})
+	}
+	s.route(now, f, s.engine.Ingress(f, uint16(n), s.ticks(now)))
+}
+
+// route carries out what ingress decided.
+func (s *Switch) route(now units.Time, f *frame.Frame, r v1model.Result) {
+	req := request(*s.request)
+	*s.request = 0
+	if r.Copies || *s.resume != 0 {
+		s.afterPass(now, f, r)
+	}
+	switch r.Action {
+	case v1model.Forward:
+		s.enqueue(now, f, int(r.Port), r.Priority, req)
+	case v1model.Replicated:
+		s.stats.Replaced++
+		s.free(f)
+	case v1model.Recirculate:
+		s.recirculate(now, f)
+	default:
+		s.dropByProgram(now, f, r.Cause)
+	}
+}
+
+// afterPass takes the copies that a pass made, and the resume that it asked for.
+func (s *Switch) afterPass(now units.Time, original *frame.Frame, r v1model.Result) {
+	if which := *s.resume; which != 0 {
+		*s.resume = 0
+		s.resumeHold(int(which>>5), uint8(which&31))
+	}
+	for r.Copies {
+		c, ok := s.engine.TakeCopy()
+		if !ok {
+			return
+		}
+		s.stats.Copies++
+		c.Frame.InPort, c.Frame.Charged, c.Frame.Refused, c.Frame.Laps = noPort, 0, 0, original.Laps+1
+		if c.Frame.Laps > maxLaps {
+			s.drop(now, c.Frame, LoopLimit)
+		} else {
+			s.enqueue(now, c.Frame, int(c.Port), c.Priority, 0)
+		}
+	}
+}
+
+// egress runs the program on a frame that has left its queue, and reports whether it goes onto the wire.
+func (s *Switch) egress(now units.Time, f *frame.Frame, n int, priority uint8, depth uint32) bool {
+	wire := f.Wire
+	*s.refused = uint64(f.Refused)
+	r := s.engine.Egress(f, v1model.Dequeue{
+		Now: s.ticks(now), EnqTime: s.ticks(f.At), EnqDepth: f.Depth, DeqDepth: depth, Port: uint16(n), Priority: priority,
+	})
+	if s.cfg.FreeHeaders {
+		f.Wire = min(wire, int32(f.Len()))
+	}
+	if r.Copies || *s.resume != 0 {
+		s.afterPass(now, f, r)
+	}
+	switch r.Action {
+	case v1model.Forward:
+		return true
+	case v1model.Recirculate:
+		s.recirculate(now, f)
+	default:
+		s.dropByProgram(now, f, r.Cause)
+	}
+	return false
+}
+
+// recirculate gives a frame back to ingress.
+func (s *Switch) recirculate(now units.Time, f *frame.Frame) {
+	if f.Laps++; f.Laps > maxLaps {
+		s.drop(now, f, LoopLimit)
+		return
+	}
+	f.Refused = 0
+	if s.Watch != nil {
+		s.Watch(Step{Kind: Returned, Now: now, Frame: f})
+	}
+	s.route(now, f, s.engine.Reenter(f, s.ticks(now)))
+}
+
+// refuse deals with a frame for which there is no room, as the program asked.
+func (s *Switch) refuse(now units.Time, f *frame.Frame, n int, priority uint8, req request, cause Cause) {
+	if req.trim() && n < len(s.ports) && f.Len() > TrimmedBytes {
+		f.Refused = uint8(cause)
+		s.enqueue(now, f, n, DataPriorities, 0)
+		return
+	}
+	if req.deflect() {
+		if s.Watch != nil {
+			s.Watch(Step{Kind: Leaving, Now: now, Frame: f, Port: n, Priority: priority, Cause: cause})
+		}
+		*s.refused = uint64(cause) | deflected
+		ticks := s.ticks(now)
+		s.afterPass(now, f, s.engine.Egress(f, v1model.Dequeue{Now: ticks, EnqTime: ticks, Port: uint16(n), Priority: priority}))
+	}
+	s.drop(now, f, cause)
+}
+
+// deflected is set in weft.tm.refused for a packet that is dropped after egress, rather than trimmed.
+const deflected = 0x80
+
+func (s *Switch) dropByProgram(now units.Time, f *frame.Frame, why v1model.DropCause) {
+	cause := Fault
+	switch why {
+	case v1model.DropProgram, v1model.DropNoReplicas:
+		cause = Program
+		if !f.Copy {
+			s.stats.Unrouted, s.stats.LastUnrouted = s.stats.Unrouted+1, now
+		}
+	case v1model.DropLoopLimit:
+		cause = LoopLimit
+	}
+	s.drop(now, f, cause)
+}
+
+func (s *Switch) drop(now units.Time, f *frame.Frame, cause Cause) {
+	s.stats.Drops[cause]++
+	if s.Watch != nil {
+		s.Watch(Step{Kind: Dropped, Now: now, Frame: f, Cause: cause})
+	}
+	s.free(f)
+}
+
+func (s *Switch) free(f *frame.Frame) {
+	s.release(f)
+	s.cfg.Pool.Put(f)
+}

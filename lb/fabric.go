@@ -1,0 +1,97 @@
+package lb
+
+import (
+	"iter"
+
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// MaxCandidates is the number of ports among which a switch can choose.
+const MaxCandidates = 64
+
+// A Fabric is what a scheme's defaults and tables may depend on.
+type Fabric struct {
+	Topology *topo.Topology
+	Target   Target
+
+	// Packet is the time that a full packet takes on the slowest link between switches.
+	Packet units.Time
+	// RTT is the longest propagation delay from one leaf to another and back, and at least 16 times Packet.
+	RTT units.Time
+	// Drain is the time that a queue of Kmin takes to drain.
+	Drain units.Time
+	// Kmin and Kmax are the ECN thresholds of that slowest link.
+	Kmin, Kmax units.Size
+	// Lossless says whether PFC is on.
+	Lossless bool
+
+	// Route returns a switch's candidates for the leaf with that number, as the controller knows them now.
+	Route func(sw topo.NodeID, leaf int) Route
+	// Flows yields the run's flows.
+	Flows iter.Seq[Flow]
+}
+
+// A Route is the ports that lead from a switch to a leaf. Candidate c is port First + c.
+type Route struct {
+	First      uint8
+	Candidates uint8  // no candidate's number reaches this
+	Live       uint64 // bit c is set if candidate c is on a shortest path
+}
+
+// A Flow is a flow as switches see it.
+type Flow struct {
+	SrcAddr, DstAddr uint32
+	SrcPort          uint16 // UDP
+	SrcLeaf, DstLeaf int    // indices into Topology.Leaves
+	Size             units.Size
+}
+
+// A Target says how a target differs from the others, as far as P4 can tell.
+type Target struct {
+	Name string
+	// TicksPerSecond is the rate of the clock that P4 sees, in the scenario's time.
+	TicksPerSecond int64
+	// DepthUnit is the number of bytes for which one unit of queue depth stands.
+	DepthUnit units.Size
+	// PacketPaced says that every frame takes a link as long as a full packet does.
+	PacketPaced bool
+	// Managed says that Weft's traffic manager is there: P4 can pause queues, and is told their depths.
+	Managed bool
+}
+
+// Ticks returns a duration in ticks, rounded down.
+func (t Target) Ticks(d units.Time) uint64 {
+	return uint64(units.MulDiv(int64(d), t.TicksPerSecond, int64(units.Second)))
+}
+
+// Depth returns a number of queued bytes in the unit that P4 sees, rounded up.
+func (t Target) Depth(n units.Size) uint64 { return uint64((n + t.DepthUnit - 1) / t.DepthUnit) }
+
+// Candidates returns the largest number of candidates that a switch of that tier has for any leaf.
+func (f *Fabric) Candidates(tier int) int {
+	most := 0
+	for _, sw := range f.Topology.Switches {
+		if f.Topology.Nodes[sw].Tier == tier {
+			for leaf := range f.Topology.Leaves {
+				most = max(most, int(f.Route(sw, leaf).Candidates))
+			}
+		}
+	}
+	return most
+}
+
+// Uplinks returns a bound on a leaf's candidates that holds whichever links fail. It is at least 1.
+func (f *Fabric) Uplinks() int {
+	t, most := f.Topology, 1
+	for _, leaf := range t.Leaves {
+		n := 0
+		for _, p := range t.Nodes[leaf].Ports {
+			if !t.Nodes[p.Peer].IsHost() {
+				n++
+			}
+		}
+		most = max(most, n)
+	}
+	return min(most, MaxCandidates)
+}

@@ -1,0 +1,164 @@
+// ConWeave at the source leaf. It needs no timer: deadlines are compared when the flow's next packet comes.
+
+const bit<2> PROBING = 0;  // a request is out
+const bit<2> SETTLED = 1;  // it was answered in time, or a move is complete
+const bit<2> MOVED = 2;    // TAIL has been sent, and CLEAR has not come
+
+// Two flows must never share a slot, so it holds what the pair of leaves leaves open of the 5-tuple.
+register<bit<52>>(FLOW_CELLS) source_flows;  // key:32 path:16 epoch:2 phase:2
+register<bit<64>>(FLOW_CELLS) source_seen;   // time:48 tail_sent:16
+register<tick_t>(FLOW_CELLS) source_deadlines;
+register<tick_t>(FLOW_CELLS) source_turned_away;  // when a flow last found the slot taken
+register<tick_t>(PATH_CELLS) busy_until;
+
+// On the largest fabrics paths share cells, which at worst makes a free path look busy.
+bit<32> path_cell(in conweave_t s, in leaf_t leaf, in path_t path) {
+    bit<32> first = (bit<32>)leaf * (bit<32>)s.first_digits + (bit<32>)path[15:8];
+    return (first * ((bit<32>)s.second_digits + 1) + (bit<32>)path[7:0]) & (PATH_CELLS - 1);
+}
+
+bool is_busy(in packet_t pkt, in conweave_t s, in path_t path) {
+    tick_t until;
+    busy_until.read(until, path_cell(s, pkt.dst_leaf, path));
+    return pkt.now < until;
+}
+
+// sample draws a path through one of so many uplinks.
+path_t sample(in conweave_t s, in bit<64> uplinks, in bit<8> count, in bit<32> uniform) {
+    bit<8> second = BY_ECMP;
+    if (s.second_digits != 0) {
+        second = 1 + scale(uniform[15:0], s.second_digits);
+    }
+    return nth_member(uplinks, scale(uniform[31:16], count)) ++ second;
+}
+
+// pick samples two paths and returns the first that is not busy, or else the current one.
+// For a move it samples among the other paths.
+path_t pick(in packet_t pkt, in conweave_t s, in path_t current, in bool moving) {
+    bit<64> uplinks = pkt.live;
+    bit<8> count = pkt.live_count;
+    if (moving && s.second_digits == 0 && count > 1) {
+        uplinks = uplinks & ~(64w1 << current[15:8]);
+        count = count - 1;
+    }
+    path_t path = sample(s, uplinks, count, pkt.random[31:0]);
+    if (is_busy(pkt, s, path) || (moving && path == current)) {
+        path = sample(s, uplinks, count, pkt.random[63:32]);
+        if (is_busy(pkt, s, path)) {
+            path = current;
+        }
+    }
+    return path;
+}
+
+control Source(in packet_t pkt, inout decision_t next, inout conweave_h h, inout conweave_t s) {
+    counter(1, CounterType.packets) rtt_requests;
+    counter(1, CounterType.packets) tails;
+    counter(1, CounterType.packets) reroutes;        // TAILs after which the path changed
+    counter(1, CounterType.packets) slot_collision;  // packets left to ECMP
+    counter(1, CounterType.packets) path_failed;     // flows moved at once, because their uplink was withdrawn
+
+    apply {
+        bit<16> slot = pkt.flow_hash[15:0] & (bit<16>)((32w1 << s.slot_bits) - 1);
+        bit<32> cell = flow_cell(s, pkt.dst_leaf, slot);
+        bit<32> key = pkt.src_addr[7:0] ++ pkt.dst_addr[7:0] ++ pkt.src_port;
+        bit<52> flow;
+        bit<64> seen;
+        source_flows.read(flow, cell);
+        source_seen.read(seen, cell);
+        bool idle = pkt.now > seen[63:16] + s.inactive;
+        if (key != flow[51:20] && !idle) {
+            source_turned_away.write(cell, pkt.now);
+            slot_collision.count(0);
+            return;
+        }
+
+        path_t path = flow[19:4];
+        bit<2> epoch = flow[3:2];
+        bit<2> phase = flow[1:0];
+        stamp_t tail_sent = seen[15:0];
+        tick_t deadline;
+        source_deadlines.read(deadline, cell);
+        h = { path, slot, (stamp_t)(pkt.now >> s.stamp_shift), tail_sent, epoch, 0, 0, 0, 0 };
+
+        bool afresh = idle || !is_live(pkt, path[15:8]);
+        bool moving = !afresh && phase == PROBING && pkt.now > deadline;
+        bool picks = afresh || moving;
+        if (afresh) {
+            if (!idle) {
+                path_failed.count(0);
+            }
+            path = next.candidate ++ BY_ECMP;
+            // A flow that was turned away may have packets on its ECMP path, so it has to start there.
+            tick_t turned_away;
+            source_turned_away.read(turned_away, cell);
+            picks = pkt.now > turned_away + s.inactive;
+        }
+        if (picks) {
+            path = pick(pkt, s, path, moving);
+        }
+
+        if (afresh || phase == SETTLED) {
+            epoch = epoch + 1;
+            phase = PROBING;
+            h.path = path;
+            h.epoch = epoch;
+            h.request = 1;
+            source_deadlines.write(cell, pkt.now + s.reply);
+            rtt_requests.count(0);
+        } else if (moving) {
+            // TAIL is sent even if the flow stays where it is. Opening an epoch without a handshake would
+            // let two bits of epoch outrun the destination.
+            phase = MOVED;
+            tail_sent = h.sent;
+            h.tail = 1;
+            h.tail_sent = tail_sent;
+            source_deadlines.write(cell, pkt.now + s.inactive);
+            tails.count(0);
+            if (path != h.path) {
+                reroutes.count(0);
+            }
+        } else if (phase == MOVED) {
+            h.rerouted = 1;
+            if (pkt.now > deadline) {
+                // CLEAR may have been lost, and a busy flow never has the silence that would restart it.
+                h.request = 1;
+                source_deadlines.write(cell, pkt.now + s.inactive);
+            }
+        }
+        source_flows.write(cell, key ++ path ++ epoch ++ phase);
+        source_seen.write(cell, pkt.now ++ tail_sent);
+        next.candidate = h.path[15:8];
+    }
+}
+
+control SourceMessage(in packet_t pkt, in message_t msg, in conweave_t s) {
+    counter(1, CounterType.packets) rtt_replies;
+    counter(1, CounterType.packets) clears;
+    counter(1, CounterType.packets) notifies;
+    counter(1, CounterType.packets) stale_messages;  // replies that came too late, and repeats
+
+    apply {
+        if (msg.value[18:18] == 1) {
+            busy_until.write(path_cell(s, msg.from, msg.value[15:0]), pkt.now + s.busy);
+            notifies.count(0);
+        }
+        if (msg.kind != NOTIFY) {
+            bit<32> cell = flow_cell(s, msg.from, msg.tag[15:0]);
+            bit<52> flow;
+            tick_t deadline;
+            source_flows.read(flow, cell);
+            source_deadlines.read(deadline, cell);
+            bool current = flow[3:2] == msg.value[17:16];
+            if (current && msg.kind == RTT_REPLY && flow[1:0] == PROBING && pkt.now <= deadline) {
+                source_flows.write(cell, flow[51:2] ++ SETTLED);
+                rtt_replies.count(0);
+            } else if (current && msg.kind == CLEAR && flow[1:0] == MOVED) {
+                source_flows.write(cell, flow[51:2] ++ SETTLED);
+                clears.count(0);
+            } else {
+                stale_messages.count(0);
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+// DRILL(2, 1) (Ghorbani et al., SIGCOMM 2017). For each packet, a switch with a choice looks at two random
+// ports and at the one that was best last time, and takes the shortest queue.
+#include <weft/depth.p4>
+
+control Drill(in packet_t pkt, inout decision_t next) {
+    register<candidate_t>(MAX_LEAVES) remembered;  // by destination leaf
+
+    apply {
+        if (pkt.live_count > 1) {
+            // The second sample is drawn among the others, so that the two are distinct.
+            bit<8> first = scale(pkt.random[15:0], pkt.live_count);
+            bit<8> second = scale(pkt.random[31:16], pkt.live_count - 1);
+            if (second >= first) {
+                second = second + 1;
+            }
+            candidate_t best = nth_live(pkt, first);
+            candidate_t other = nth_live(pkt, second);
+            if (depth_of(port_of(pkt, other)) < depth_of(port_of(pkt, best))) {
+                best = other;
+            }
+            remembered.read(other, (bit<32>)pkt.dst_leaf);
+            if (is_live(pkt, other) && depth_of(port_of(pkt, other)) <= depth_of(port_of(pkt, best))) {
+                best = other;
+            }
+            remembered.write((bit<32>)pkt.dst_leaf, best);
+            next.candidate = best;
+        }
+    }
+}
+
+#define WEFT_BRIEF "every packet takes the shortest of three queues"
+#define WEFT_EVERY_SWITCH Drill
+#include <weft/switch.p4>

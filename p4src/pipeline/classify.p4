@@ -1,0 +1,75 @@
+// WeftClassify describes the packet to the hooks, all but its route.
+
+const tick_t CLOCK_START = 1 << 40;
+const bit<32> INSTANCE_RECIRCULATED = 4;
+const bit<8> OPCODE_ACK = 0x11;  // requests have lower opcodes; CNPs and credits have higher ones
+
+// weft_mix is two rounds of multiply and shift, with the constants of SplitMix64.
+bit<64> weft_mix(in bit<64> x) {
+    bit<64> once = x * 0xbf58476d1ce4e5b9;
+    bit<64> twice = (once ^ (once >> 32)) * 0x94d049bb133111eb;
+    return twice ^ (twice >> 32);
+}
+
+control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+    // hash_key is odd. seed is the switch's share of the run's seed.
+    @name(".set_identity")
+    action set_identity(leaf_t self, bit<64> hash_key, bit<64> seed, bit<1> maps_ports, bit<1> tracks_depth) {
+        meta.id = { self, hash_key, seed, (bool)maps_ports, (bool)tracks_depth };
+    }
+    @name(".identity") table identity {
+        actions = { set_identity; }
+        default_action = set_identity(0, 1, 0, 0, 0);
+    }
+
+    @name(".set_in_port") action set_in_port(port_t port) { meta.pkt.in_port = port; }
+    @name(".in_ports") table in_ports {
+        key = { std.ingress_port : exact @name("device_port"); }
+        actions = { set_in_port; NoAction; }
+        const default_action = NoAction();
+        size = MAX_PORTS;
+    }
+
+    apply {
+        identity.apply();
+        meta.pkt.self = meta.id.self;
+        meta.pkt.in_port = (port_t)std.ingress_port;
+        if (meta.id.maps_ports) {
+            in_ports.apply();
+        }
+        meta.pkt.now = std.ingress_global_timestamp + CLOCK_START;
+        if ((SCHEME_SENDS || SCHEME_HOLDS) && std.instance_type == INSTANCE_RECIRCULATED) {
+            meta.pkt.now = meta.loop_time + CLOCK_START;
+            meta.pkt.returned = (bool)meta.returned;
+            meta.pkt.note = meta.next.note;
+        }
+        meta.pkt.src_addr = hdr.ipv4.src;
+        meta.pkt.dst_addr = hdr.ipv4.dst;
+        meta.pkt.src_leaf = hdr.ipv4.src[23:8];
+        meta.pkt.dst_leaf = hdr.ipv4.dst[23:8];
+        if (hdr.ports.isValid()) {
+            meta.pkt.src_port = hdr.ports.src;
+            meta.pkt.dst_port = hdr.ports.dst;
+        }
+        meta.pkt.length = std.packet_length;
+        meta.pkt.is_data = hdr.bth.isValid() && hdr.bth.opcode < OPCODE_ACK;
+        meta.pkt.congested = hdr.ipv4.ecn == ECN_CE;
+    }
+}
+
+// WeftHash gives the packet its flow hash and its random number.
+//
+// A CRC is linear, so a seed alone would make every switch split the flows alike. Multiplying by a key of
+// the switch's own, and keeping the high bits, does not. The random number follows from the time and the
+// flow: it needs no state, and BMv2's random() cannot be seeded.
+control WeftHash(in headers_t hdr, inout metadata_t meta) {
+    apply {
+        bit<32> crc;
+        hash(crc, HashAlgorithm.crc32, 32w0,
+            { meta.pkt.src_addr, meta.pkt.dst_addr, hdr.ipv4.protocol, meta.pkt.src_port, meta.pkt.dst_port },
+            33w1 << 32);
+        bit<64> spread = (bit<64>)crc * meta.id.hash_key;
+        meta.pkt.flow_hash = (bit<32>)(((spread ^ (spread >> 32)) * meta.id.hash_key) >> 32);
+        meta.pkt.random = weft_mix((bit<64>)meta.pkt.now + meta.id.seed + spread);
+    }
+}

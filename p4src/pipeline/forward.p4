@@ -1,0 +1,64 @@
+// WeftForward carries out the decision. A packet's priority is the top three bits of its DSCP.
+//
+// Every packet that ends here is counted, and each counter named drop_* reaches the results as a cause.
+control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std, in bit<40> load_weight) {
+    @name(".drop_no_route") counter(1, CounterType.packets) no_route;
+    @name(".drop_ttl") counter(1, CounterType.packets) ttl_expired;
+    @name(".drop_scheme") counter(1, CounterType.packets) by_scheme;
+    @name(".messages") counter(1, CounterType.packets) messages;
+
+    bit<64> busy = 0;
+    // A frame of n bytes keeps the port busy for (frame_time + n * byte_time) / 2^16 ticks.
+    @name(".set_port") action set_port(bit<9> device_port, bit<40> frame_time, bit<32> byte_time) {
+        std.egress_spec = device_port;
+        busy = (bit<64>)frame_time + (bit<64>)std.packet_length * (bit<64>)byte_time;
+    }
+    @name(".ports") table ports {
+        key = { meta.port : exact @name("port"); }
+        actions = { set_port; NoAction; }
+        const default_action = NoAction();
+        size = MAX_PORTS;
+    }
+
+    apply {
+        if (SCHEME_SENDS && meta.next.message_kind != 0) {
+            clone_preserving_field_list(CloneType.I2E, MESSAGE_SESSION, KEPT_BY_CLONE);
+        }
+        std.priority = hdr.ipv4.dscp[5:3];
+        if (meta.next.drop) {
+            by_scheme.count(0);
+            mark_to_drop(std);
+        } else if (SCHEME_SENDS && meta.route == route_t.SELF && hdr.message.isValid()) {
+            if (SCHEME_HOLDS && meta.next.waits) {
+                std.egress_spec = TIMER_PORT;
+            } else {
+                messages.count(0);
+                mark_to_drop(std);
+            }
+        } else if (SCHEME_HOLDS && meta.next.waits && meta.route == route_t.HOST) {
+            ask_manager(0, refusal_t.DEFLECT, std.priority);
+            std.egress_spec = LOOP_PORTS + (bit<9>)meta.pkt.first_port;
+            std.priority = 7 - meta.next.wait_tier;
+        } else if (!is_live(meta.pkt, meta.next.candidate)) {
+            no_route.count(0);
+            mark_to_drop(std);
+        } else if (hdr.ipv4.ttl <= 1) {
+            ttl_expired.count(0);
+            mark_to_drop(std);
+        } else {
+            hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
+            meta.port = port_of(meta.pkt, meta.next.candidate);
+            std.egress_spec = (bit<9>)meta.port;
+            if (SCHEME_READS_LOAD || meta.id.maps_ports) {
+                ports.apply();
+            }
+#ifdef WEFT_LOAD_P4
+            charge_load(meta.port, busy, load_weight);
+#endif
+            track_arrival(meta.id, meta.port);
+            if (SCHEME_HOLDS && (meta.next.hold_queue | meta.next.resume_queue) != 0) {
+                ask_manager(meta.next.hold_queue, refusal_t.DEFLECT, 0);
+            }
+        }
+    }
+}

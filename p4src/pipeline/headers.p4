@@ -1,0 +1,112 @@
+// Ethernet | shim | the scheme's header | IPv4 | UDP | BTH or a message
+
+const bit<16> ETHERTYPE_IPV4 = 0x0800;
+const bit<16> ETHERTYPE_SHIM = 0x88b5;  // IEEE's first EtherType for local experiments
+const bit<8> PROTOCOL_TCP = 6;
+const bit<8> PROTOCOL_UDP = 17;
+const bit<16> UDP_PORT_ROCE = 4791;
+const bit<16> UDP_PORT_MESSAGE = 4792;
+const bit<2> ECN_CE = 3;
+
+header ethernet_h {
+    bit<48> dst;
+    bit<48> src;
+}
+
+// The EtherType is a header of its own, so that tags can come and go in front of it.
+header ethertype_h {
+    bit<16> value;
+}
+
+// Between the leaves, the shim announces a scheme's header.
+header shim_h {
+    bit<16> next_type;
+    leaf_t src_leaf;
+    leaf_t dst_leaf;
+    bit<8> scheme;
+    bit<8> length;  // of the scheme's header, in bytes
+}
+
+header ipv4_h {
+    bit<4> version;
+    bit<4> ihl;
+    bit<6> dscp;
+    bit<2> ecn;
+    bit<16> length;
+    bit<16> id;
+    bit<3> flags;
+    bit<13> fragment;
+    bit<8> ttl;
+    bit<8> protocol;
+    bit<16> checksum;
+    bit<32> src;
+    bit<32> dst;
+}
+
+// TCP and UDP both begin like this.
+header ports_h {
+    bit<16> src;
+    bit<16> dst;
+}
+
+header udp_h {
+    bit<16> length;
+    bit<16> checksum;
+}
+
+header bth_h {
+    bit<8> opcode;
+    bit<8> flags;
+    bit<16> pkey;
+    bit<8> congestion;
+    bit<24> dest_qp;
+    bit<8> ack_request;
+    bit<24> psn;
+}
+
+// With the padding, a message is a frame of Ethernet's minimum size.
+header message_h {
+    bit<16> kind;
+    bit<32> tag;
+    bit<64> value;
+    bit<32> padding;
+}
+
+struct headers_t {
+    ethernet_h ethernet;
+    ethertype_h ethertype;
+#ifdef WEFT_HEADER
+    shim_h shim;
+    WEFT_HEADER scheme;
+#endif
+    ipv4_h ipv4;
+    ports_h ports;
+    udp_h udp;
+    bth_h bth;
+    message_h message;
+}
+
+// What the controller tells each switch about itself.
+struct identity_t {
+    leaf_t self;
+    bit<64> hash_key;
+    bit<64> seed;
+    bool maps_ports;    // the device numbers its ports otherwise than the topology
+    bool tracks_depth;  // no traffic manager writes weft.tm.depth
+}
+
+enum bit<2> route_t { NONE = 0, HOST = 1, FABRIC = 2, SELF = 3 }
+
+struct metadata_t {
+    identity_t id;
+    packet_t pkt;
+    decision_t next;
+    route_t route;
+    port_t port;  // the port chosen, as the topology numbers it
+    // Recirculation zeroes the timestamps, so the time goes round with the packet.
+    @field_list(KEPT_BY_LOOP) tick_t loop_time;
+    @field_list(KEPT_BY_LOOP) bit<1> returned;
+#ifdef WEFT_STATE
+    WEFT_STATE scheme;
+#endif
+}

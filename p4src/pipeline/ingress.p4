@@ -1,0 +1,30 @@
+control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    @name(".drop_not_ipv4") counter(1, CounterType.packets) not_ipv4;
+    WeftClassify() classify;
+    WeftRouting() routing;
+    WeftBalance() balance;
+    WeftForward() forward;
+#ifdef WEFT_LOAD_P4
+    LoadClock() load_clock;
+#endif
+
+    apply {
+        if (!hdr.ipv4.isValid() || hdr.ipv4.ihl != 5) {
+            not_ipv4.count(0);
+            mark_to_drop(std);
+        } else if (SCHEME_SENDS && std.instance_type == INSTANCE_RECIRCULATED && meta.returned == 0 &&
+                   hdr.ipv4.dst == address_of(NEIGHBOURS_BELOW)) {
+            std.mcast_grp = NEIGHBOURS_GROUP;
+            std.priority = hdr.ipv4.dscp[5:3];
+        } else {
+            classify.apply(hdr, meta, std);
+            routing.apply(hdr, meta);
+            bit<40> load_weight = 0;
+#ifdef WEFT_LOAD_P4
+            load_clock.apply(meta.pkt.now, load_weight);
+#endif
+            balance.apply(hdr, meta);
+            forward.apply(hdr, meta, std, load_weight);
+        }
+    }
+}

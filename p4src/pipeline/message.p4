@@ -1,0 +1,25 @@
+// A message starts as a clone of the packet that caused it. Egress rewrites the clone and recirculates it,
+// ingress routes it like any packet, and its first real port cuts off what is left of the old payload:
+// truncation does not survive recirculation.
+
+const bit<32> MESSAGE_BYTES = 60;
+const bit<6> DSCP_MESSAGE = 56;
+
+bit<32> address_of(in leaf_t node) { return 8w10 ++ node ++ 8w0; }
+
+control WeftMakeMessage(inout headers_t hdr, in decision_t next, in leaf_t self) {
+    apply {
+#ifdef WEFT_HEADER
+        hdr.shim.setInvalid();
+        hdr.scheme.setInvalid();
+#endif
+        hdr.ethertype.value = ETHERTYPE_IPV4;
+        hdr.ipv4 = { 4, 5, DSCP_MESSAGE, 0, (bit<16>)MESSAGE_BYTES - 14, 0, 2, 0, 64, PROTOCOL_UDP, 0,
+                     address_of(self), address_of(next.message_to) };
+        // The source port is only entropy for ECMP.
+        hdr.ports = { 0xc000 | next.message_tag[15:0], UDP_PORT_MESSAGE };
+        hdr.udp = { (bit<16>)MESSAGE_BYTES - 34, 0 };
+        hdr.bth.setInvalid();
+        hdr.message = { next.message_kind, next.message_tag, next.message_value, 0 };
+    }
+}

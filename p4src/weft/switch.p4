@@ -1,0 +1,22 @@
+// The switch around a scheme. Include it last, after the scheme has defined its hooks.
+#include "hooks.p4"
+
+#include "../pipeline/scheme.p4"    // the hooks that the scheme left out
+#include "../pipeline/headers.p4"
+#include "../pipeline/parser.p4"
+#include "../pipeline/manager.p4"   // what is asked of the traffic manager
+#include "../pipeline/classify.p4"
+#include "../pipeline/routing.p4"
+#include "../pipeline/balance.p4"   // calls the hooks
+#include "../pipeline/forward.p4"
+#include "../pipeline/message.p4"
+#include "../pipeline/ecn.p4"
+#include "../pipeline/ingress.p4"
+#include "../pipeline/egress.p4"
+
+@weft_hooks(WEFT_HOOKS_VERSION)
+@brief(WEFT_BRIEF)
+#ifdef WEFT_IN_ORDER
+@weft_in_order
+#endif
+V1Switch(WeftParser(), WeftVerifyChecksum(), WeftIngress(), WeftEgress(), WeftUpdateChecksum(), WeftDeparser()) main;
