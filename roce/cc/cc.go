@@ -104,9 +104,11 @@ type Controller interface {
 	Notified(now units.Time)
 	// Acked is told of an ACK or NAK, and must not keep ack.
 	Acked(now units.Time, ack *Ack)
+	// TimedOut is told that so many packets have been given up for lost.
+	TimedOut(packets int)
 	// Rate returns the flow's rate, and changes nothing.
 	Rate(now units.Time) units.Rate
-	// Window returns how much payload may be in flight, or 0 for no limit. Only Acked may change it.
+	// Window returns how much payload may be in flight, or 0 for no limit. Only Acked and TimedOut may change it.
 	Window() units.Size
 }
 

@@ -57,12 +57,17 @@ func (c *credit) Rate(units.Time) units.Rate {
 	return min(units.Rate(units.MulDiv(int64(c.window), 8*int64(units.Second), int64(c.base))), c.Line)
 }
 
+// TimedOut shrinks the window wherever the packets were lost, since repeating them costs no credit.
+func (c *credit) TimedOut(packets int) {
+	c.window, c.clear = max(c.window-float64(float64(packets)*c.mtu), c.mtu), 0
+}
+
 func (c *credit) Acked(now units.Time, ack *Ack) {
 	// While the receiver's link is full, marks and trims are taken to come from there, and left to its grants:
 	// windows that shrank by chance would undo their fairness.
 	marked := ack.Marked && !ack.LinkFull
 	if ack.Trimmed && !ack.LinkFull {
-		c.window, c.clear = max(c.window-c.mtu, c.mtu), 0
+		c.TimedOut(1)
 		return
 	}
 	if ack.RTT == 0 {

@@ -18,6 +18,7 @@ type steady struct {
 func (s *steady) Send(units.Time, int) units.Rate { return s.rate }
 func (s *steady) Notified(units.Time)             {}
 func (s *steady) Acked(units.Time, *Ack)          {}
+func (s *steady) TimedOut(int)                    {}
 func (s *steady) Rate(units.Time) units.Rate      { return s.rate }
 func (s *steady) Window() units.Size              { return 0 }
 

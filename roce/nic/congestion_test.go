@@ -241,6 +241,20 @@ func TestCreditBacksOffInTheCore(t *testing.T) {
 	}
 }
 
+func TestCreditSurvivesDropsInPlaceOfTrims(t *testing.T) {
+	n := newNetwork(t, setup{Choice: nic.Choice{CC: "credit"}, hosts: 65})
+	n.tamper = func(v view) []units.Time {
+		if v.isData() && n.ports[0].queued > 100*units.KB {
+			return drop
+		}
+		return deliver
+	}
+	const packets = 64 * 300
+	if n.incast(300 * mtu).finish(); n.total(retransmitted) > packets || n.total(timeouts) > 64*5 {
+		t.Errorf("%d packets needed %d retransmissions and %d timeouts", packets, n.total(retransmitted), n.total(timeouts))
+	}
+}
+
 func TestCreditIncastOfAThousand(t *testing.T) {
 	n := newNetwork(t, setup{Choice: nic.Choice{CC: "credit"}, hosts: 1001, set: settings{"credit.allowance": "8KB"}}.withTrimming())
 	took := n.incast(40 * mtu).finish()

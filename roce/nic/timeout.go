@@ -5,14 +5,15 @@ import "github.com/weft-lab/weft/units"
 // A watch is a sender's retransmission timer. The heap holds a time that is no later than the deadline,
 // so an ACK that only pushes the deadline back touches no heap.
 type watch struct {
-	timer     timer
-	since     units.Time // when the flow last had news, or began to wait for it
-	notBefore units.Time // set by a pause
-	delay     units.Time // the longest recent round trip
-	retries   int        // timeouts in a row
-	probes    int        // packets sent without credit since the last grant
-	timeouts  uint32
-	wasPaused bool
+	timer        timer
+	since        units.Time // when the flow last had news, or began to wait for it
+	notBefore    units.Time // set by a pause
+	delay        units.Time // the longest recent round trip
+	retries      int        // timeouts in a row
+	probes       int        // packets sent without credit since the last grant
+	timeouts     uint32
+	countAgainAt units.Time
+	wasPaused    bool
 }
 
 // heard records news from the receiver, with the round-trip time if it is known.
@@ -72,8 +73,12 @@ func (n *NIC) expire(now units.Time, q *sender, paused uint8) {
 		// Its packets are held up, not lost. They get a whole timeout after the pause is seen to be over.
 		q.wasPaused, q.notBefore = isPaused, now+q.timeout(q.retries)
 	default:
-		q.timeouts++
-		n.stats.Timeouts++
+		// Packets that time out one by one count as one timeout, until a repeat of the first could be overdue.
+		if now >= q.countAgainAt || q.cfg.recovery != tolerant {
+			q.countAgainAt = now + t.normal
+			q.timeouts++
+			n.stats.Timeouts++
+		}
 		if q.giveUp(now); t.retries > 0 && q.retries > t.retries {
 			n.finish(now, q, true)
 			return
@@ -103,8 +108,10 @@ func (q *sender) giveUp(now units.Time) {
 	default:
 		b.loseAll(q.fresh)
 	}
-	// The receiver never saw these packets, so it will not grant them again.
-	q.spent -= before - q.flying()
+	gone := before - q.flying()
+	q.spent -= gone // the receiver never saw them, so it will not grant them again
+	q.cc.TimedOut(gone)
+	q.updateWindow()
 	if silent {
 		q.since, q.probe = now, true
 		q.retries++
