@@ -17,8 +17,8 @@ import (
 func init() { commands = append(commands, runCommand) }
 
 type runFlags struct {
-	out               string
-	overwrite, asJSON bool
+	out                    string
+	overwrite, asJSON, cli bool
 }
 
 func runCommand() *cobra.Command {
@@ -37,6 +37,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.out, "out", "", "the `folder` that gets a result folder for each scheme (default: a new one in ./results)")
 	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace earlier results in that folder")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the summaries as JSON, in place of the table")
+	cmd.Flags().BoolVar(&f.cli, "cli", false, "with --target mininet: configure the fabric, and give Mininet's prompt in place of the flows")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := described.scenario(args)
 		if err != nil {
@@ -47,6 +48,9 @@ func runCommand() *cobra.Command {
 			return err
 		}
 		warn(cmd, e.Warnings...)
+		if f.cli {
+			return prompt(cmd, e)
+		}
 		if err := f.claimFolder(e); err != nil {
 			return err
 		}

@@ -54,6 +54,8 @@ type Job struct {
 	Progress func(done units.Size, now units.Time)
 	// Notice is told what the user should know before traffic starts. It may be nil.
 	Notice func(text string)
+	// CLI asks for a prompt on the configured fabric, in place of the flows. Only Mininet has one.
+	CLI bool
 	// Inspect is called for each switch after the run, while it can still be read. It may be nil.
 	Inspect func(sw topo.NodeID, c *p4rt.Client) error
 }
