@@ -11,7 +11,7 @@ bit<64> weft_mix(in bit<64> x) {
     return twice ^ (twice >> 32);
 }
 
-control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std) {
+control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metadata_t std, in weft_modes_t on) {
     // hash_key is odd. seed is the switch's share of the run's seed.
     @name(".set_identity")
     action set_identity(leaf_t self, bit<64> hash_key, bit<64> seed, bit<1> maps_ports, bit<1> tracks_depth) {
@@ -53,6 +53,9 @@ control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metada
         }
         meta.pkt.length = std.packet_length;
         meta.pkt.is_data = hdr.bth.isValid() && hdr.bth.opcode < OPCODE_ACK;
+        if (on.trims && hdr.ipv4.dscp == WEFT_DSCP_TRIMMED) {
+            meta.pkt.is_data = false;  // it has left its flow's order, and travels as an ACK does
+        }
         meta.pkt.congested = hdr.ipv4.ecn == ECN_CE;
     }
 }

@@ -1,5 +1,7 @@
 control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     @name(".egress") WEFT_EGRESS() scheme;
+    @name(".weft.egress") WeftModes() modes;
+    WeftTrim() trim;
     WeftMakeMessage() make_message;
     WeftMark() mark;
 
@@ -29,17 +31,26 @@ control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
     }
 
     apply {
+        weft_modes_t on;
+        modes.apply(on);
         bit<8> refused = 0;
+        if (on.limits) {
+            refused = meta.refused;
+            if (meta.queue != 0) {
+                weft_served.write(meta.queue, meta.ticket);
+            }
+        } else if (SCHEME_HOLDS || on.trims) {
+            tm_refused.read(refused, 0);
+        }
 #ifdef WEFT_HOLD_P4
         if (meta.next.resume_queue != 0) {
             resume(meta.port, meta.next.resume_queue);
         }
-        tm_refused.read(refused, 0);
         if (refused != 0 && (meta.next.hold_queue != 0 || meta.next.waits)) {
             hold_overflow.count(0);
         }
 #endif
-        if (refused != 0) {
+        if (refused >= WEFT_DROPPED) {
             mark_to_drop(std);
             return;
         }
@@ -63,7 +74,7 @@ control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
             default: {
                 if (SCHEME_SENDS && hdr.message.isValid()) {
                     truncate(MESSAGE_BYTES);
-                } else {
+                } else if (!on.trims || refused == 0) {
                     departure_t pkt = { std.egress_global_timestamp + CLOCK_START, meta.port, to_host,
                                         (bit<32>)std.deq_qdepth, std.deq_timedelta, std.packet_length,
                                         meta.pkt.is_data };
@@ -81,6 +92,9 @@ control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
                     hdr.scheme.setInvalid();
                 }
 #endif
+                if (on.trims && refused != 0) {
+                    trim.apply(hdr);
+                }
             }
         }
     }

@@ -1,11 +1,13 @@
 // WeftForward carries out the decision. A packet's priority is the top three bits of its DSCP.
 //
 // Every packet that ends here is counted, and each counter named drop_* reaches the results as a cause.
-control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std, in bit<40> load_weight) {
+control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std, in weft_modes_t on,
+                    in bit<40> load_weight) {
     @name(".drop_no_route") counter(1, CounterType.packets) no_route;
     @name(".drop_ttl") counter(1, CounterType.packets) ttl_expired;
     @name(".drop_scheme") counter(1, CounterType.packets) by_scheme;
     @name(".messages") counter(1, CounterType.packets) messages;
+    WeftAdmit() admit;
 
     bit<64> busy = 0;
     // A frame of n bytes keeps the port busy for (frame_time + n * byte_time) / 2^16 ticks.
@@ -56,7 +58,16 @@ control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_m
             charge_load(meta.port, busy, load_weight);
 #endif
             track_arrival(meta.id, meta.port);
-            if (SCHEME_HOLDS && (meta.next.hold_queue | meta.next.resume_queue) != 0) {
+            if (on.limits) {
+                if (meta.pkt.is_data) {
+                    admit.apply(meta, std, on);
+                }
+                if (meta.refused >= WEFT_DROPPED) {
+                    mark_to_drop(std);
+                }
+            } else if (on.trims && meta.pkt.is_data) {
+                ask_manager(meta.next.hold_queue, refusal_t.TRIM, 0);
+            } else if (SCHEME_HOLDS && (meta.next.hold_queue | meta.next.resume_queue) != 0) {
                 ask_manager(meta.next.hold_queue, refusal_t.DEFLECT, 0);
             }
         }

@@ -86,6 +86,17 @@ struct headers_t {
     message_h message;
 }
 
+// weft_link_header_bytes returns what comes before the IP header.
+bit<16> weft_link_header_bytes(in headers_t hdr) {
+    bit<16> bytes = 14;
+#ifdef WEFT_HEADER
+    if (hdr.shim.isValid()) {
+        bytes = bytes + hdr.shim.minSizeInBytes() + hdr.scheme.minSizeInBytes();
+    }
+#endif
+    return bytes;
+}
+
 // What the controller tells each switch about itself.
 struct identity_t {
     leaf_t self;
@@ -103,6 +114,9 @@ struct metadata_t {
     decision_t next;
     route_t route;
     port_t port;  // the port chosen, as the topology numbers it
+    bit<8> refused;  // like tm_refused, for what ingress itself turns away
+    bit<32> queue;   // with the ticket, the packet's place in the pipeline's own count (see admit.p4)
+    bit<32> ticket;
     // Recirculation zeroes the timestamps, so the time goes round with the packet.
     @field_list(KEPT_BY_LOOP) tick_t loop_time;
     @field_list(KEPT_BY_LOOP) bit<1> returned;

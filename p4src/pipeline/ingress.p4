@@ -1,5 +1,6 @@
 control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     @name(".drop_not_ipv4") counter(1, CounterType.packets) not_ipv4;
+    @name(".weft.ingress") WeftModes() modes;
     WeftClassify() classify;
     WeftRouting() routing;
     WeftBalance() balance;
@@ -17,14 +18,16 @@ control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
             std.mcast_grp = NEIGHBOURS_GROUP;
             std.priority = hdr.ipv4.dscp[5:3];
         } else {
-            classify.apply(hdr, meta, std);
+            weft_modes_t on;
+            modes.apply(on);
+            classify.apply(hdr, meta, std, on);
             routing.apply(hdr, meta);
             bit<40> load_weight = 0;
 #ifdef WEFT_LOAD_P4
             load_clock.apply(meta.pkt.now, load_weight);
 #endif
             balance.apply(hdr, meta);
-            forward.apply(hdr, meta, std, load_weight);
+            forward.apply(hdr, meta, std, on, load_weight);
         }
     }
 }

@@ -22,6 +22,10 @@ enum bit<2> refusal_t {
 // Written by the traffic manager before egress: 0, or why the buffer refused this packet.
 @name(".weft.tm.refused") register<bit<8>>(1) tm_refused;
 
+// Such a cause is a drop report's reason, plus WEFT_DROPPED unless the packet is to be trimmed.
+const bit<8> WEFT_QUEUE_FULL = 1;
+const bit<8> WEFT_DROPPED = 0x80;
+
 // ask_manager says how to queue the packet. pfc_class counts only on a loop port, whose priorities are tiers.
 void ask_manager(in bit<5> hold_queue, in refusal_t on_refusal, in bit<3> pfc_class) {
     tm_request.write(0, (bit<16>)(pfc_class ++ (bit<2>)on_refusal ++ hold_queue));

@@ -4,7 +4,10 @@
 #include "../pipeline/scheme.p4"    // the hooks that the scheme left out
 #include "../pipeline/headers.p4"
 #include "../pipeline/parser.p4"
+#include "../pipeline/modes.p4"     // the features that are off unless asked for
 #include "../pipeline/manager.p4"   // what is asked of the traffic manager
+#include "../pipeline/trim.p4"
+#include "../pipeline/admit.p4"
 #include "../pipeline/classify.p4"
 #include "../pipeline/routing.p4"
 #include "../pipeline/balance.p4"   // calls the hooks
