@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-lab/weft/conga"
 	"github.com/weft-lab/weft/conweave"
+	"github.com/weft-lab/weft/internal/planned"
 	"github.com/weft-lab/weft/lb"
 	"github.com/weft-lab/weft/p4src"
 	"github.com/weft-lab/weft/param"
@@ -28,6 +29,9 @@ var builtins = []builtin{
 	{name: "conga", controller: conga.Controller{}},
 	{name: "dlb"},
 	{name: "conweave", controller: conweave.Controller{}},
+	{name: "glb"},
+	{name: "arn"},
+	{name: "planned", controller: planned.Controller{}},
 	{name: "host-spray", hostBrief: "the NIC sprays packets over ECMP's paths, and less over those that mark or trim"},
 	{name: "reps", hostBrief: "the NIC sprays packets, reusing the paths whose ACKs came back unmarked"},
 	{name: "plb", hostBrief: "the NIC moves a congested flow by changing its source port"},

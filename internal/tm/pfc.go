@@ -103,6 +103,7 @@ func (s *Switch) pauseFrame(now units.Time, p *port) *frame.Frame {
 	p.signal &^= enable
 	f := s.cfg.Pool.Get()
 	f.Head, f.Wire = roce.AppendPFC(f.Head, s.cfg.MAC, enable, quanta), int32(s.cfg.PauseWire)
+	p.asked.Receive(now, f, p.rate)
 	return f
 }
 

@@ -34,6 +34,7 @@ type port struct {
 	rate      units.Rate
 	headroom  int64
 	pause     Pause // what the peer has asked of us
+	asked     Pause // what we have asked of the peer
 	holds     *[32]holdQueue
 	holding   int // hold queues that have frames
 	discards  [DataPriorities]units.Time

@@ -52,14 +52,14 @@ func (s *Switch) Stats() *Stats { return &s.stats }
 type PortState struct {
 	// Sent counts bytes as on the wire, and so does Queued, which leaves out hold queues.
 	Sent, Queued units.Size
-	// Paused is the time so far in which the peer had paused some priority.
-	Paused units.Time
+	// Paused is the time so far in which the peer had paused some priority, and Pausing that in which we had.
+	Paused, Pausing units.Time
 }
 
 // Port returns the state of a port.
 func (s *Switch) Port(now units.Time, n int) PortState {
 	p := &s.ports[n]
-	return PortState{Sent: units.Size(p.sent), Queued: units.Size(p.bytes), Paused: p.pause.Total(now)}
+	return PortState{Sent: units.Size(p.sent), Queued: units.Size(p.bytes), Paused: p.pause.Total(now), Pausing: p.asked.Total(now)}
 }
 
 // Frames returns the number of frames inside the switch.

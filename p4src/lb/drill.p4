@@ -3,9 +3,17 @@
 #include <weft/depth.p4>
 
 control Drill(in packet_t pkt, inout decision_t next) {
-    register<candidate_t>(MAX_LEAVES) remembered;  // by destination leaf
+    register<candidate_t>(MAX_LEAVES * MAX_PORTS) remembered;
+    bit<32> cell = 0;
+
+    action set_params(
+        @choices("leaf,host") @default("leaf") @brief("the destinations that share a remembered port") bit<1> memory) {
+        cell = (bit<32>)(((bit<8>)memory * pkt.dst_addr[7:0]) ++ pkt.dst_leaf[9:0]);
+    }
+    table params { actions = { set_params; } default_action = set_params(0); }
 
     apply {
+        params.apply();
         if (pkt.live_count > 1) {
             // The second sample is drawn among the others, so that the two are distinct.
             bit<8> first = scale(pkt.random[15:0], pkt.live_count);
@@ -18,11 +26,11 @@ control Drill(in packet_t pkt, inout decision_t next) {
             if (depth_of(port_of(pkt, other)) < depth_of(port_of(pkt, best))) {
                 best = other;
             }
-            remembered.read(other, (bit<32>)pkt.dst_leaf);
+            remembered.read(other, cell);
             if (is_live(pkt, other) && depth_of(port_of(pkt, other)) <= depth_of(port_of(pkt, best))) {
                 best = other;
             }
-            remembered.write((bit<32>)pkt.dst_leaf, best);
+            remembered.write(cell, best);
             next.candidate = best;
         }
     }
