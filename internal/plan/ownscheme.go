@@ -82,7 +82,7 @@ func exists(path string) bool {
 }
 
 // Scheme returns the program as a scheme, having made sure that a switch can load it.
-// A copy of a built-in scheme that still has that scheme's table of layout gets its controller.
+// A copy of a built-in scheme gets that scheme's controller, if it still has a table such as conga.layout.
 func (p *Program) Scheme(ctx context.Context) (*lb.Scheme, error) {
 	if p.P4Info == nil {
 		return nil, fmt.Errorf("%s has no P4Info beside it: p4c writes one with --p4runtime-files %s",
@@ -97,7 +97,8 @@ func (p *Program) Scheme(ctx context.Context) (*lb.Scheme, error) {
 	}
 	s.Name = p4c.Name(p.path)
 	for _, b := range builtins {
-		if slices.ContainsFunc(s.Info.Proto().GetTables(), func(t *configv1.Table) bool { return t.GetPreamble().GetName() == b.name+".layout" }) {
+		filled := func(t *configv1.Table) bool { return strings.HasPrefix(t.GetPreamble().GetName(), b.name+".") }
+		if b.controller != nil && slices.ContainsFunc(s.Info.Proto().GetTables(), filled) {
 			s.Controller = b.controller
 		}
 	}

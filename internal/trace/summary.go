@@ -1,0 +1,134 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/weft-lab/weft/internal/plan"
+	"github.com/weft-lab/weft/internal/target"
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// totals is what is kept of all the flow's packets.
+type totals struct {
+	highest                      int // PSN sent
+	latest                       int // serial delivered
+	delivered, marked, reordered int
+	notices, naks                int
+	senderPaused                 units.Time
+	slowest                      int // PSN
+	longest                      units.Time
+
+	paths  []*path // in order of first use, as are losses
+	stays  []*stay
+	losses []*loss
+}
+
+type path struct {
+	route   []topo.NodeID
+	packets int
+	first   int // PSN
+}
+
+// A stay sums up the packets that left a switch by one port.
+type stay struct {
+	sw                     topo.NodeID
+	port, hop, packets     int
+	total, longest, paused units.Time
+}
+
+type loss struct {
+	fate    string
+	packets int
+}
+
+// find returns the element that matches, which it adds if there is none.
+func find[T any](list *[]*T, matches func(*T) bool, fresh T) *T {
+	if i := slices.IndexFunc(*list, matches); i >= 0 {
+		return (*list)[i]
+	}
+	*list = append(*list, &fresh)
+	return &fresh
+}
+
+func (t *totals) addStay(sw topo.NodeID, port, hop int, took, paused units.Time) {
+	s := find(&t.stays, func(s *stay) bool { return s.sw == sw && s.port == port }, stay{sw: sw, port: port, hop: hop})
+	s.packets, s.total, s.longest, s.paused = s.packets+1, s.total+took, max(s.longest, took), s.paused+paused
+}
+
+// addDelivery reports whether the packet was overtaken.
+func (t *totals) addDelivery(p *packet, took units.Time, marked bool) (reordered bool) {
+	find(&t.paths, func(q *path) bool { return slices.Equal(q.route, p.route) }, path{route: p.route, first: p.psn}).packets++
+	if t.delivered++; marked {
+		t.marked++
+	}
+	if took > t.longest {
+		t.slowest, t.longest = p.psn, took
+	}
+	if reordered = p.serial < t.latest; reordered {
+		t.reordered++
+	}
+	t.latest = max(t.latest, p.serial)
+	return reordered
+}
+
+func (t *totals) addLoss(fate string) {
+	find(&t.losses, func(l *loss) bool { return l.fate == fate }, loss{fate: fate}).packets++
+}
+
+func micro(t units.Time) string {
+	return fmt.Sprintf("%.3f", float64(t)/float64(units.Microsecond))
+}
+
+func (t *tracer) summarise(r *plan.Result) error {
+	w, sum := tabwriter.NewWriter(t.w, 0, 0, 2, ' ', 0), &t.totals
+	if t.shown == 0 && t.sent > 0 {
+		fmt.Fprintf(w, "\nPacket %d was not sent: the last was %d.\n", t.First, sum.highest)
+	}
+	if len(sum.paths) > 0 {
+		fmt.Fprint(w, "\nPATH\tPACKETS\tFIRST\n")
+	}
+	for _, p := range sum.paths {
+		var names []string
+		for _, id := range p.route {
+			names = append(names, t.nodes[id].Name)
+		}
+		fmt.Fprintf(w, "%s\t%d\t%d\n", strings.Join(names, " > "), p.packets, p.first)
+	}
+	if len(sum.stays) > 0 {
+		fmt.Fprint(w, "\nSWITCH\tOUT BY\tPACKETS\tMEAN WAIT µs\tOF IT PAUSED\tLONGEST\n")
+	}
+	slices.SortFunc(sum.stays, func(a, b *stay) int {
+		return cmp.Or(cmp.Compare(a.hop, b.hop), cmp.Compare(a.sw, b.sw), cmp.Compare(a.port, b.port))
+	})
+	for _, s := range sum.stays {
+		n := units.Time(s.packets)
+		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\t%s\n", t.nodes[s.sw].Name, t.portName(s.sw, s.port), s.packets, micro(s.total/n), micro(s.paused/n), micro(s.longest))
+	}
+
+	f, ideal := r.Outcome.Flows[t.Flow], r.Ideal[t.Flow]
+	switch f.State {
+	case target.NotStarted:
+		fmt.Fprint(w, "\nThe flow never started.\n")
+		return w.Flush()
+	case target.Finished:
+		fmt.Fprintf(w, "\nThe flow started at %s µs and took %s µs. Alone it would take %s µs: a slowdown of %.3f.\n",
+			micro(f.Start), micro(f.End-f.Start), micro(ideal), float64(f.End-f.Start)/float64(ideal))
+	default:
+		fmt.Fprintf(w, "\nThe flow started at %s µs and did not finish.\n", micro(f.Start))
+	}
+	fmt.Fprintf(w, "Packets: %d sent, %d of them again; %d arrived, %d of them marked by ECN and %d reordered.\n",
+		t.sent, max(t.sent-sum.highest-1, 0), sum.delivered, sum.marked, sum.reordered)
+	for _, l := range sum.losses {
+		fmt.Fprintf(w, "  %d %s\n", l.packets, l.fate)
+	}
+	fmt.Fprintf(w, "Sender: %d congestion notices, %d NAKs, %d timeouts, paused for %s µs.\n", sum.notices, sum.naks, f.Timeouts, micro(sum.senderPaused))
+	if sum.delivered > 0 {
+		fmt.Fprintf(w, "The slowest packet took %s µs: see it with --packet %d.\n", micro(sum.longest), sum.slowest)
+	}
+	return w.Flush()
+}
