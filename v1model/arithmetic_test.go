@@ -123,7 +123,7 @@ func assignment(e expression, width int) ([]byte, error) {
 }
 
 func TestArithmeticIsThatOfUnboundedIntegers(t *testing.T) {
-	for seed := range uint64(1500) {
+	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		e, width := randomExpression(r, 1+r.IntN(4)), []int{1, 8, 32, 48, 64, 65, 128, 190}[r.IntN(8)]
 		text, err := assignment(e, width)

@@ -17,7 +17,7 @@ const (
 func (h host) Call(site any) uint64 {
 	switch site := site.(type) {
 	case *lower.SearchSite:
-		t, key, at := &h.tables[site.Table.Index], h.scratch[:0], 0
+		t, key, at := h.tables[site.Table.Index], h.scratch[:0], 0
 		for _, k := range t.Keys {
 			key, at = appendValue(key, h.args(at), k.Field.Width), at+model.Limbs(k.Field.Width)
 		}

@@ -2,6 +2,7 @@ package v1model
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -317,6 +318,7 @@ func (s *Switch) Egress(f *frame.Frame, d Dequeue) (r Result) {
 	} else {
 		f.State = f.State[:0]
 	}
+	runtime.KeepAlive(s) // and with it the code and the registers
 	return r
 }
 

@@ -53,7 +53,7 @@ type Switch struct {
 	other          *variant // with tracing the other way, if it is still up to date
 	scratch        []byte
 
-	tables    []table
+	tables    []*table // nil where there is neither a key nor a default to set
 	profiles  map[string]*profile
 	bound     []bool
 	meters    map[meterID]*meter
@@ -78,7 +78,7 @@ func New(p *Program, cfg Config) (*Switch, error) {
 	s := &Switch{
 		program: p, pool: cfg.Pool, portable: cfg.Portable, ticksPerSecond: cmp.Or(cfg.TicksPerSecond, 1e9),
 		dropPort: cmp.Or(cfg.DropPort, 511), priorities: uint16(cmp.Or(cfg.Priorities, 8)),
-		tables: make([]table, len(p.plan.Tables)), profiles: map[string]*profile{}, meters: map[meterID]*meter{},
+		tables: make([]*table, len(p.plan.Tables)), profiles: map[string]*profile{}, meters: map[meterID]*meter{},
 		bound: make([]bool, len(p.plan.Registers)), valueSets: make([][]*big.Int, len(p.plan.ValueSets)),
 		sessions: map[uint32][]Replica{}, groups: map[uint32][]Replica{},
 	}
@@ -101,7 +101,9 @@ func New(p *Program, cfg Config) (*Switch, error) {
 		s.profiles[def.Name] = &profile{Profile: def, members: map[uint32]*member{}, groups: map[uint32]*group{}}
 	}
 	for i, def := range p.plan.Tables {
-		s.tables[i].init(s, def)
+		if len(def.Keys) > 0 || !def.ConstDefault {
+			s.tables[i] = s.newTable(def)
+		}
 	}
 	return s, nil
 }

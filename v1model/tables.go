@@ -43,8 +43,8 @@ type entry struct {
 	target
 }
 
-func (t *table) init(s *Switch, def *model.Table) {
-	t.Table, t.s, t.plan = def, s, &s.program.plan.TablePlans[def.Index]
+func (s *Switch) newTable(def *model.Table) *table {
+	t := &table{Table: def, s: s, plan: &s.program.plan.TablePlans[def.Index]}
 	if def.Profile != nil {
 		t.profile = s.profiles[def.Profile.Name]
 		t.grow()
@@ -68,6 +68,7 @@ func (t *table) init(s *Switch, def *model.Table) {
 		t.writeRow(t.row(t.add(string(key))), e.Action, argBytes(e.Args))
 		t.uses[e.Action]++
 	}
+	return t
 }
 
 func argBytes(args []*big.Int) (values [][]byte) {
@@ -150,7 +151,8 @@ func (t *table) encode(e Entry) ([]byte, error) {
 	}
 	key := make([]byte, 0, 32)
 	for i, m := range e.Match {
-		k, start, fits, second := t.Keys[i], len(key), true, true
+		var fits bool
+		k, start, second := t.Keys[i], len(key), true
 		width := k.Field.Width
 		switch key, fits = fit(key, m.Value, width); k.Kind {
 		case model.LPM:
@@ -257,10 +259,13 @@ func (t *table) live() []int32 {
 }
 
 func (s *Switch) table(name string) (*table, error) {
-	if def := s.program.tables[name]; def != nil {
-		return &s.tables[def.Index], nil
+	def := s.program.tables[name]
+	if def == nil {
+		return nil, fmt.Errorf("table %s: %w", name, ErrNotFound)
+	} else if t := s.tables[def.Index]; t != nil {
+		return t, nil
 	}
-	return nil, fmt.Errorf("table %s: %w", name, ErrNotFound)
+	return &table{Table: def, s: s, plan: &s.program.plan.TablePlans[def.Index]}, nil // it can only be read
 }
 
 // locate returns a table and the key of an entry, and its row or 0.
@@ -404,9 +409,8 @@ func (s *Switch) Entries(table string) (entries []Entry, err error) {
 // until it is hit again. A new entry's idle time starts at the latest time that a pass or Expired has been given.
 func (s *Switch) Expired(now uint64) (expired []Expiry) {
 	s.clock = max(s.now(), now)
-	for i := range s.tables {
-		t := &s.tables[i]
-		if !t.Timeout {
+	for _, t := range s.tables {
+		if t == nil || !t.Timeout {
 			continue
 		}
 		for _, row := range t.live() {

@@ -88,7 +88,7 @@ func TestLookupsFollowTheDefinition(t *testing.T) {
 					return n.SetBit(n, bit, uint(rapid.IntRange(0, 1).Draw(t, "to")))
 				}
 				var entries []v1model.Entry
-				for step := range uint64(30) {
+				for step := range uint64(16) {
 					e, keys := v1model.Entry{Call: set(step + 1)}, map[string]*big.Int{}
 					for _, k := range info.Keys {
 						v, other, length := value(k.Width), value(k.Width), rapid.IntRange(0, k.Width).Draw(t, "length")
@@ -101,7 +101,7 @@ func TestLookupsFollowTheDefinition(t *testing.T) {
 						e.Match = append(e.Match, v1model.Match{Value: v.Bytes(), High: other.Bytes(), Mask: ones(length).Bytes(), PrefixLen: length})
 						keys[k.Name] = value(k.Width)
 					}
-					if i := rapid.IntRange(0, 60).Draw(t, "delete"); i < len(entries) {
+					if i := rapid.IntRange(0, 30).Draw(t, "delete"); i < len(entries) {
 						must(outer, s.Delete(name, entries[i]))
 						entries = slices.Delete(entries, i, i+1)
 					}

@@ -15,7 +15,7 @@ import (
 // Compiled code is a cache. Past these sizes it is forgotten, and made again as packets need it.
 const (
 	maxVariants = 1024
-	maxExits    = 512 // of a classifier
+	maxExits    = 2048 // of a classifier
 )
 
 // shared is a list by layout ID that is read without a lock, and replaced whole under the program's.
@@ -187,8 +187,8 @@ func (s *Switch) refresh() {
 			key = append(key, ',')
 		}
 	}
-	for i := range s.tables {
-		if t := &s.tables[i]; len(t.Keys) > 0 || !t.ConstDefault {
+	for i, t := range s.tables {
+		if t != nil {
 			t.reindex()
 			m := t.mode()
 			flags(m.Filled, m.Indirect)

@@ -7,7 +7,7 @@
 //	expect 2 0011**33 $
 //
 // In an expected packet * is any digit, and further bytes may follow unless it ends in $. An expect without bytes
-// allows anything on its port. As with p4c's own runner, only the ports that the test mentions are watched.
+// allows anything on its port. Any other packet fails the test, on whichever port it leaves.
 // docs/engine.md lists the commands.
 package stf
 
@@ -89,8 +89,8 @@ type packet struct {
 }
 
 type port struct {
-	watched, anything bool
-	want, got         []packet
+	anything  bool
+	want, got []packet
 }
 
 func (r *runner) port(number uint16) *port {
@@ -101,7 +101,7 @@ func (r *runner) port(number uint16) *port {
 }
 
 func (p *port) check() (line int, problem string) {
-	if !p.watched || p.anything {
+	if p.anything {
 		return 0, ""
 	}
 	for i, want := range p.want {
@@ -133,7 +133,7 @@ func (r *runner) traffic(send bool, words []string) error {
 	}
 	number, digits := uint16(numbers[0]), strings.ToLower(strings.Join(words[1:], ""))
 	p := r.port(number)
-	if p.watched = true; !send {
+	if !send {
 		if strings.Trim(strings.TrimSuffix(digits, "$"), "0123456789abcdef*") != "" {
 			return errors.New("an expected packet is hexadecimal digits and *, with perhaps a $ at its end")
 		}

@@ -22,6 +22,7 @@ control In(inout headers_t h, inout meta_t m, inout standard_metadata_t std) {
     TABLE(direct, h.k.tiny : exact; h.k.few : lpm;, size = 64;)
     TABLE(direct_ranked, h.k.tiny : range; h.k.few : ternary;, size = 64;)
     TABLE(bounded, h.k.half : exact;, size = 64;)
+    TABLE(of_invalid, h.k.half : exact;, size = 64;)
     TABLE(trie, h.k.word : lpm;, size = 64;)
     TABLE(trie_joined, h.k.half : lpm; h.k.few : exact;, size = 64;)
     TABLE(hashed, h.k.wide : exact; h.k.tiny : exact;, size = 64;)
@@ -54,6 +55,7 @@ control In(inout headers_t h, inout meta_t m, inout standard_metadata_t std) {
             10: { selected.apply(); }
             11: { metered.apply(); }
             12: { fixed.apply(); }
+            13: { h.k.setInvalid(); if (of_invalid.apply().hit) { std.egress_spec = 2; } }
         }
     }
 }

@@ -44,7 +44,7 @@ func (s *finisher) prune() (changed bool) {
 				phis, ifYes, ifNo = append(phis, v), append(ifYes, in[i]), append(ifNo, in[j])
 			}
 		}
-		if len(phis) > 0 && !(alone && private && s.cheap(k.control, ifYes, ifNo)) {
+		if len(phis) > 0 && (!alone || !private || !s.cheap(k.control, ifYes, ifNo)) {
 			continue
 		}
 		for n, v := range phis {

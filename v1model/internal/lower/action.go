@@ -51,10 +51,10 @@ func (l *lowerer) primitive(p *model.Primitive) {
 		l.ask(cloneList, p, 1)
 		l.trace(TraceSite{Kind: TraceClone, Source: p.Source, Widths: []int{16}}, small(id))
 	case "resubmit":
-		l.ask(againList, p, 0)
+		l.ask(resubmitList, p, 0)
 		l.trace(TraceSite{Kind: TraceResubmit, Source: p.Source})
 	case "recirculate":
-		l.ask(againList, p, 0)
+		l.ask(recirculateList, p, 0)
 		l.trace(TraceSite{Kind: TraceRecirculate, Source: p.Source})
 	case "generate_digest":
 		l.ask(digest, p, 1)

@@ -64,7 +64,7 @@ func (l *lowerer) slice(s bitString, from, bits int) (v ir.Value) {
 	start := 0
 	for _, p := range s.pieces {
 		if first, end := max(from, start), min(from+bits, start+p.bits); first < end {
-			part := ir.Value(0)
+			var part ir.Value
 			if p.at >= 0 {
 				part = l.packet(p.at+first-start, end-first)
 			} else {

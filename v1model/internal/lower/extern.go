@@ -120,7 +120,8 @@ func (l *lowerer) hash(c *model.Calculation) ir.Value {
 	var args []ir.Value
 	static := !c.Payload
 	for _, e := range c.Input {
-		n, width, present := number{}, l.Int(listedWidth(e)), l.Const(1)
+		var n number
+		width, present := l.Int(listedWidth(e)), l.Const(1)
 		if f := e.Field; f == nil {
 			n = l.truncate(l.constant(e.Number), e.Width)
 		} else if n = l.raw(f); f.Varbit {

@@ -9,17 +9,18 @@ import (
 
 // The engine's own variables follow the program's.
 const (
-	exited    = iota
-	session   // the clone session, with bit 15 set
-	cloneList // the id of a field list
-	againList // the same, plus 1
-	digest    // the same, plus 1
-	cut       // the length to truncate to, plus 1
-	growth    // what setValid and setInvalid have added to packet_length
+	exited          = iota
+	session         // the clone session, with bit 15 set
+	cloneList       // the id of a field list, plus 1
+	resubmitList    // the same
+	digest          // the same
+	recirculateList // the same
+	cut             // the length to truncate to, plus 1; this and the next last from ingress to egress
+	growth          // what setValid and setInvalid have added to packet_length
 	hiddenVars
 )
 
-var hiddenWidths = [hiddenVars]int{1, 16, 17, 17, 17, 16, 32}
+var hiddenWidths = [hiddenVars]int{1, 16, 17, 17, 17, 17, 16, 32}
 
 const (
 	// maxVersions is the number of copies of a piece of code that may be made to keep headers' validity constant.
@@ -230,7 +231,7 @@ func (l *lowerer) signature(f flow, detail int) string {
 		}
 	}
 	if detail > 1 {
-		for _, v := range []int{session, againList, cut} {
+		for _, v := range []int{session, resubmitList, recirculateList, cut} {
 			note(*l.hidden(v))
 		}
 	}

@@ -181,7 +181,7 @@ func (l *lowerer) endIngress(extracted []bool) int {
 		l.call(site, 0, args...)
 	})
 	result := l.cloneResult()
-	l.requests(againList, l.Lists, func(list *model.List) {
+	l.requests(resubmitList, l.Lists, func(list *model.List) {
 		l.leave(l.preserving(Resubmitted, list), l.AgainAt)
 		l.Return(l.Imm(ir.Or, result, Again))
 	})
@@ -279,9 +279,9 @@ func (l *lowerer) endEgress(y *Layout) {
 	if !l.enter(l.merge(l.run(l.Deparser)...)) {
 		return
 	}
-	l.requests(againList, l.Lists, func(list *model.List) { l.leave(l.preserving(Recirculated, list), l.AgainAt) })
+	l.requests(recirculateList, l.Lists, func(list *model.List) { l.leave(l.preserving(Recirculated, list), l.AgainAt) })
 	length := *l.hidden(cut)
-	result = l.Op(ir.Or, result, l.Imm(ir.Mul, l.Op(ir.Ne, *l.hidden(againList), 0), Again))
+	result = l.Op(ir.Or, result, l.Imm(ir.Mul, l.Op(ir.Ne, *l.hidden(recirculateList), 0), Again))
 	result = l.Op(ir.Or, result, l.Op(ir.Or, l.Imm(ir.Mul, l.Op(ir.Ne, length, 0), Truncated), l.Shift(length, TruncateShift)))
 	l.deparse(y, result)
 }

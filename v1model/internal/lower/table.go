@@ -54,6 +54,9 @@ func (l *lowerer) table(t *model.Table, send func(*model.Node, []flow)) {
 	a := application{lowerer: l, t: t, plan: &l.TablePlans[t.Index], mode: l.modes.Tables[t.Index], send: send}
 	for _, k := range t.Keys {
 		key := l.raw(k.Field)
+		if h := k.Field.Header; !h.Metadata && k.Field.Var != h.Valid { // BMv2 looks up 0 for an invalid header
+			key = l.choose(l.Known(l.vars[h.Valid]), key, small(0))
+		}
 		if k.Mask != nil {
 			key = l.bitwise(ir.And, key, l.constant(k.Mask))
 		}

@@ -35,7 +35,7 @@ type reader struct {
 // Read reads a program.
 func Read(text []byte) (*Program, error) {
 	root := value{name: "the program"}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = unindent(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err := json.Unmarshal(text, &root.v); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return nil, fmt.Errorf("line %d: not JSON: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
@@ -52,6 +52,19 @@ func Read(text []byte) (*Program, error) {
 		return nil, err
 	}
 	return r.Program, nil
+}
+
+// unindent returns text without the spaces that start its lines. They are most of what p4c writes, and so most of
+// the time that decoding would take. No JSON string spans lines.
+func unindent(text []byte) []byte {
+	short := make([]byte, 0, len(text)/2)
+	for line := range bytes.Lines(text) {
+		for len(line) > 8 && string(line[:8]) == "        " {
+			line = line[8:]
+		}
+		short = append(short, bytes.TrimLeft(line, " ")...)
+	}
+	return short
 }
 
 // forEach reads each named object of a list.
