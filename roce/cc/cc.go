@@ -119,8 +119,8 @@ type Ack struct {
 	Packet, Next int
 	// RTT is that packet's round-trip time, or 0 if it was not timed or was sent twice.
 	RTT units.Time
-	// Marked and Trimmed say what happened to the packet. They are known under credits and spraying.
-	Marked, Trimmed bool
+	// Arrived, Marked and Trimmed say what happened to the packet. They are known under credits and spraying.
+	Arrived, Marked, Trimmed bool
 	// LinkFull is set, under credits, if the receiver's own link had no idle time when the packet came.
 	LinkFull bool
 	// Hops is the packet's INT stack in the order of the path, if it had one.

@@ -170,7 +170,9 @@ func TestCreditWindow(t *testing.T) {
 		{"a mark far over the target", 9 * us, cc.Ack{RTT: units.Millisecond, Marked: true}, 30_000},
 		{"a trim", 9 * us, cc.Ack{Trimmed: true}, 29_000},
 		{"no mark", 9 * us, cc.Ack{RTT: rtt + 2*us}, 29_344},
+		{"a repeat, which has no RTT", 9 * us, cc.Ack{}, 29_685},
 	} {
+		step.ack.Arrived = !step.ack.Trimmed
 		if c.Acked(step.at, &step.ack); c.Window() != step.want {
 			t.Errorf("after %s the window is %v, want %v", step.what, c.Window(), step.want)
 		}

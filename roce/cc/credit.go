@@ -68,13 +68,15 @@ func (c *credit) Acked(now units.Time, ack *Ack) {
 	marked := ack.Marked && !ack.LinkFull
 	if ack.Trimmed && !ack.LinkFull {
 		c.TimedOut(1)
+	}
+	if !ack.Arrived {
 		return
 	}
-	if ack.RTT == 0 {
-		return
+	delay := c.target // if it is unknown: too much to double, and too little to cut
+	if ack.RTT != 0 {
+		c.base = min(c.base, ack.RTT)
+		delay = ack.RTT - c.base
 	}
-	c.base = min(c.base, ack.RTT)
-	delay := ack.RTT - c.base
 	if c.clear += c.mtu; marked || delay > c.target/8 {
 		c.clear = 0
 	}

@@ -273,7 +273,7 @@ func (q *sender) rewind(to int) {
 
 // inform tells the congestion control of an ACK.
 func (n *NIC) inform(now units.Time, q *sender, subject int, rtt units.Time, fb *feedback) {
-	n.ack = cc.Ack{Packet: subject, Next: q.fresh, RTT: rtt, Marked: fb.marked, Trimmed: fb.trimmed, LinkFull: fb.linkFull}
+	n.ack = cc.Ack{Packet: subject, Next: q.fresh, RTT: rtt, Arrived: fb.named && !fb.trimmed, Marked: fb.marked, Trimmed: fb.trimmed, LinkFull: fb.linkFull}
 	n.ack.Tag, n.ack.Tagged = csig.Parse(fb.tag)
 	if len(fb.stack) > 0 {
 		fb.stack[0] = intShim // the item's header has the length where a shim has it

@@ -24,7 +24,9 @@ func (c *Config) readSpray(v *param.Values, f cc.Fabric) {
 	case "host-spray":
 		aware := v.Bool("host-spray.aware", true, "whether a path is used less after a mark, a trim or a timeout")
 		c.entropy = v.Int("host-spray.ports", 64, "source ports to spray over, if the controller gives no list", param.Between(1, 1<<14))
-		c.newChooser = func(n *NIC, q *sender) chooser { return &rotation{nic: n, flow: q, aware: aware} }
+		rest := v.Time("host-spray.rest", f.ScaleTime(units.Millisecond), "time for which an aware flow avoids a port after a timeout",
+			param.Between(0, maxTimeout), param.Derived("1ms at a round trip of 8.4us, in proportion"))
+		c.newChooser = func(n *NIC, q *sender) chooser { return &rotation{nic: n, flow: q, aware: aware, rest: rest} }
 	case "reps":
 		freeze := v.Time("reps.freeze", f.ScaleTime(10*units.Millisecond), "time after a timeout for which no new port is tried",
 			param.Between(0, maxTimeout), param.Derived("10ms at a round trip of 8.4us, in proportion"))
@@ -66,21 +68,24 @@ const (
 )
 
 // A rotation visits every port once a round, in a new order each round. If it is aware, it skips
-// ports that have a penalty, and each packet takes 1 off the first that it skips.
+// ports that have a penalty, and each packet takes 1 off the first that it skips. Even the
+// greatest penalty wears off in less time than a timeout takes, so a port that timed out also rests.
 type rotation struct {
 	nic             *NIC
 	flow            *sender
 	aware           bool
+	rest            units.Time
 	ports           []port
 	at, stride, due int // due is what is left of the round
 }
 
 type port struct {
-	number  uint16
-	penalty uint8
+	number     uint16
+	penalty    uint8
+	restsUntil units.Time
 }
 
-func (r *rotation) choose(units.Time) path {
+func (r *rotation) choose(now units.Time) path {
 	list := r.nic.ports(r.flow.dst)
 	count := len(list)
 	if count == 0 {
@@ -99,10 +104,10 @@ func (r *rotation) choose(units.Time) path {
 		if p.number != number {
 			*p = port{number: number}
 		}
-		if p.penalty == 0 || skipped == count {
+		if p.penalty == 0 && p.restsUntil <= now || skipped == count {
 			return path{number, uint16(r.at)}
 		}
-		if skipped == 0 {
+		if skipped == 0 && p.penalty > 0 {
 			p.penalty--
 		}
 	}
@@ -133,20 +138,21 @@ func gcd(a, b int) int {
 func (r *rotation) answered(_ units.Time, number uint16, packet int, marked bool) {
 	if marked {
 		// The slot may have been reused since; if so its port will not match.
-		r.penalise(path{number, r.flow.board.slots.at(packet).path.place}, markPenalty)
+		r.penalise(path{number, r.flow.board.slots.at(packet).path.place}, markPenalty, 0)
 	}
 }
 
-func (r *rotation) lost(_ units.Time, p path, timedOut bool) {
+func (r *rotation) lost(now units.Time, p path, timedOut bool) {
 	if timedOut {
-		r.penalise(p, maxPenalty)
+		r.penalise(p, maxPenalty, now+r.rest)
 	} else {
-		r.penalise(p, trimPenalty)
+		r.penalise(p, trimPenalty, 0)
 	}
 }
 
-func (r *rotation) penalise(p path, by uint8) {
+func (r *rotation) penalise(p path, by uint8, restUntil units.Time) {
 	if r.aware && int(p.place) < len(r.ports) && r.ports[p.place].number == p.port {
-		r.ports[p.place].penalty = min(r.ports[p.place].penalty+by, maxPenalty)
+		port := &r.ports[p.place]
+		port.penalty, port.restsUntil = min(port.penalty+by, maxPenalty), max(port.restsUntil, restUntil)
 	}
 }

@@ -85,7 +85,7 @@ func TestBlackHoleIsAvoidedUntilRepaired(t *testing.T) {
 		n := newNetwork(t, s).permutation(40 * units.MB)
 		before := n.share(0, 100*us)
 		n.links[0].dead = true
-		during := n.share(600*us, 1500*us)
+		during := n.share(600*us, 1400*us)
 		n.links[0].dead = false
 		after := n.share(3*ms, 3500*us)
 		if before < 0.2 || during > before/2 || after < 0.2 {
@@ -107,8 +107,9 @@ func TestFlowsOutliveABlackHole(t *testing.T) {
 		for _, size := range []units.Size{1, 10 * units.KB, units.MB} {
 			n.permutation(size)
 		}
-		if n.finish(); n.total(timeouts) == 0 {
-			t.Errorf("%s: no flow met the black hole", scheme)
+		// Each timeout should repair a window's worth of losses, not one.
+		if took := n.finish(); n.total(timeouts) == 0 || took > 10*ms {
+			t.Errorf("%s: took %v, with %d timeouts", scheme, took, n.total(timeouts))
 		}
 	}
 }
