@@ -2,10 +2,14 @@ package plan
 
 import (
 	"github.com/weft-lab/weft/internal/results"
+	"github.com/weft-lab/weft/internal/scenario"
 	"github.com/weft-lab/weft/param"
 )
 
 // planRecorders adds the recorders that every run has.
 func (r *Run) planRecorders(v *param.Values) {
-	r.Recorders = append(r.Recorders, results.ReadImbalance(v, r.Fabric.RTT, r.Scenario.Warmup))
+	r.Recorders = append(r.Recorders, results.ReadImbalance(v, r.Fabric.RTT, r.Scenario.Warmup), results.ReadSeries(v, r.Fabric.RTT, r.Job))
 }
+
+// Defaults returns the scenario with the topology, workload, schemes and target that Prepare would give it.
+func Defaults(s scenario.Scenario) (scenario.Scenario, error) { return withDefaults(s) }

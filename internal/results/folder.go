@@ -2,16 +2,33 @@ package results
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
-// SummaryFile is the file by which a result folder is known.
-const SummaryFile = "summary.json"
+// The files by which a result folder is known.
+const (
+	SummaryFile  = "summary.json"
+	ScenarioFile = "scenario.yaml"
+	FlowsFile    = "flows.csv"
+)
+
+// isResult reports whether a folder looks like a result.
+func isResult(dir string) bool {
+	for _, name := range []string{SummaryFile, ScenarioFile, FlowsFile} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
 
 // A Folder is a result folder in the making. It is written under a hidden name beside its place, and appears
 // there whole or not at all. A nil Folder discards what it is given.
@@ -35,7 +52,7 @@ func CheckFree(dir string, overwrite bool) error {
 	} else if err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(dir, SummaryFile)); err != nil {
+	if !isResult(dir) {
 		return fmt.Errorf("%s exists and is not a result folder, so it is left alone: choose another --out", dir)
 	}
 	if !overwrite {
@@ -53,7 +70,7 @@ func NewFolder(dir string, overwrite bool) (*Folder, error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return nil, err
 	}
-	draft, err := os.MkdirTemp(filepath.Dir(dir), "."+filepath.Base(dir)+".draft-")
+	draft, err := os.MkdirTemp(filepath.Dir(dir), draftPrefix(dir))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +107,7 @@ func (f *Folder) WriteFile(name string, data []byte) error {
 func (f *Folder) close() error {
 	var first error
 	for _, w := range f.open {
-		if err := errors.Join(w.Flush(), w.file.Close()); first == nil {
+		if err := cmp.Or(w.Flush(), w.file.Close()); first == nil {
 			first = err
 		}
 	}
@@ -123,4 +140,36 @@ func (f *Folder) Discard() {
 		_ = f.close()
 		_ = os.RemoveAll(f.draft)
 	}
+}
+
+func draftPrefix(path string) string { return "." + filepath.Base(path) + ".draft-" }
+
+// RemoveDrafts removes what was left of a folder or file by a process that was killed as it wrote it.
+// The caller must know that no other is writing it now.
+func RemoveDrafts(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), draftPrefix(path)) {
+			_ = os.RemoveAll(filepath.Join(filepath.Dir(path), e.Name()))
+		}
+	}
+}
+
+// ReplaceFile writes a file so that it is at all times whole, either as it was or as it will be.
+func ReplaceFile(path string, data []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), draftPrefix(path))
+	if err == nil {
+		_, err = draft.Write(data)
+		if err = cmp.Or(err, draft.Close(), os.Chmod(draft.Name(), 0o644)); err == nil {
+			err = os.Rename(draft.Name(), path)
+		}
+		_ = os.Remove(draft.Name())
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", path, cause.Err) // the draft's name would only puzzle
+	}
+	return err
 }

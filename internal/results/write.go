@@ -1,8 +1,8 @@
 package results
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 
@@ -10,7 +10,7 @@ import (
 	"github.com/weft-lab/weft/units"
 )
 
-// Write adds the files that every result has: the scenario with its inputs, flows.csv, summary.json and run.json.
+// Write adds the files that every result has: the scenario with its inputs, the flows and their curves, and the summary.
 func (r *Run) Write(folder *Folder, s *Summary) error {
 	if folder == nil {
 		return nil
@@ -22,8 +22,10 @@ func (r *Run) Write(folder *Folder, s *Summary) error {
 	}
 	portable := *s
 	portable.Execution = nil
-	return errors.Join(
-		folder.WriteFile("scenario.yaml", r.Scenario.Marshal()), r.writeFlows(folder),
+	sizes, quantiles := Curves(r.samples, r.scratch)
+	return cmp.Or(
+		folder.WriteFile(ScenarioFile, r.Scenario.Marshal()), r.writeFlows(folder),
+		folder.WriteFile("sizes.csv", sizes), folder.WriteFile("quantiles.csv", quantiles),
 		writeJSON(folder, SummaryFile, portable), writeJSON(folder, "run.json", s.Execution))
 }
 
@@ -41,7 +43,7 @@ func writeJSON(folder *Folder, name string, value any) error {
 var stateNames = [...]string{target.NotStarted: "not_started", target.Running: "running", target.Finished: "finished", target.Failed: "failed"}
 
 func (r *Run) writeFlows(folder *Folder) error {
-	w, err := folder.Create("flows.csv")
+	w, err := folder.Create(FlowsFile)
 	if err != nil {
 		return err
 	}
@@ -49,7 +51,10 @@ func (r *Run) writeFlows(folder *Folder) error {
 	if r.NS3Ideal != nil {
 		row = append(row, ",slowdown_ns3"...)
 	}
-	row = append(row, ",group,state,retransmitted,timeouts\n"...)
+	if row = append(row, ",group,state,retransmitted,timeouts"...); r.NS3Ideal != nil {
+		row = append(row, ",ideal_ns3_ns"...)
+	}
+	row = append(row, '\n')
 	nodes := r.Inputs.Topology.Nodes
 	var groups []string
 	for _, g := range r.Inputs.Groups {
@@ -82,6 +87,9 @@ func (r *Run) writeFlows(folder *Folder) error {
 			row = strconv.AppendUint(append(strconv.AppendUint(row, uint64(f.Retransmitted), 10), ','), uint64(f.Timeouts), 10)
 		} else {
 			row = append(row, ',')
+		}
+		if r.NS3Ideal != nil {
+			row = AppendNanoseconds(append(row, ','), r.NS3Ideal[id])
 		}
 		if _, err := w.Write(append(row, '\n')); err != nil {
 			return err
