@@ -7,6 +7,7 @@ import (
 
 	"github.com/weft-lab/weft/conga"
 	"github.com/weft-lab/weft/conweave"
+	"github.com/weft-lab/weft/internal/arn"
 	"github.com/weft-lab/weft/internal/planned"
 	"github.com/weft-lab/weft/lb"
 	"github.com/weft-lab/weft/p4src"
@@ -25,12 +26,13 @@ var builtins = []builtin{
 	{name: "ecmp"},
 	{name: "spray"},
 	{name: "letflow"},
+	{name: "presto"},
 	{name: "drill"},
 	{name: "conga", controller: conga.Controller{}},
 	{name: "dlb"},
 	{name: "conweave", controller: conweave.Controller{}},
 	{name: "glb"},
-	{name: "arn"},
+	{name: "arn", controller: arn.Controller{}},
 	{name: "planned", controller: planned.Controller{}},
 	{name: "host-spray", hostBrief: "the NIC sprays packets over ECMP's paths, and less over those that mark or trim"},
 	{name: "reps", hostBrief: "the NIC sprays packets, reusing the paths whose ACKs came back unmarked"},

@@ -3,11 +3,17 @@
 // Flows are pinned to their ECMP ports. A switch whose port is congested first moves the flow to another of
 // its own. If it has none, or has lost all its paths, it tells the switch upstream, which avoids the port
 // that the notification came in by. ACKs are steered too, or they would go on dying at a failed link.
+//
+// Failures are announced by a timer, which runs while the switch carries traffic. Waiting for a packet to lose
+// would not do: a sender with a window falls silent before the link is known to be down.
 #include <weft/depth.p4>
+#include <weft/hold.p4>
 
 // Kinds of message, numbered as in the draft. The tag holds the flow's ports, and the value its addresses.
 const bit<16> CONGESTION = 1;
 const bit<16> FAILURE = 3;
+// The timer: a switch's message to itself, whose tag is a generation.
+const bit<16> WATCH = 0x100;
 
 #define PINS 65536
 
@@ -42,6 +48,8 @@ bit<32> aversion(in packet_t pkt, in candidate_t c) {
     return level;
 }
 
+bool is_congested(in packet_t pkt, in arn_t s, in port_t port) { return pkt.is_data && depth_of(port) > s.threshold; }
+
 // avoid_congestion marks a port, and moves the one flow if that is still on it.
 void avoid_congestion(in tick_t now, in arn_t s, in port_t port, in bit<64> addresses, in bit<32> ports) {
     bit<49> mark;
@@ -71,6 +79,7 @@ control Parameters(inout arn_t s) {
 }
 
 control Steer(in packet_t pkt, inout decision_t next, inout arn_t s) {
+    register<tick_t>(MAX_PORTS) move_due;
     counter(1, CounterType.packets) reroutes;
 
     apply {
@@ -96,64 +105,106 @@ control Steer(in packet_t pkt, inout decision_t next, inout arn_t s) {
                     s.cornered = true;
                 }
             }
-            pins.write(cell, pkt.now ++ port_of(pkt, next.candidate) ++ 1w0);
+            port_t port = port_of(pkt, next.candidate);
+            pins.write(cell, pkt.now ++ port ++ 1w0);
+
+            // The flow's next packet will look for another port here. Only if it finds none is the source told.
+            tick_t due;
+            move_due.read(due, (bit<32>)port);
+            if (pkt.now >= due && is_congested(pkt, s, port)) {
+                move_due.write((bit<32>)port, pkt.now + s.interval);
+                avoid_congestion(pkt.now, s, port, pkt.src_addr ++ pkt.dst_addr, pkt.src_port ++ pkt.dst_port);
+            }
         }
     }
 }
 
+register<tick_t>(1) last_traffic;
+register<bit<64>>(1) watch;  // when the timer last came round, and which is the current one: time:48 generation:16
+
 control Notify(in packet_t pkt, inout decision_t next, inout arn_t s) {
     register<tick_t>(MAX_PORTS * MAX_LEAVES) sender_due;  // by port, 0 for none, and source leaf
-    register<tick_t>(MAX_LEAVES) neighbours_due;          // by destination leaf
-    register<tick_t>(MAX_PORTS) local_due;                // by port
     counter(1, CounterType.packets) congestion_notices;
     counter(1, CounterType.packets) failure_notices;
 
     apply {
+        bit<64> timer;
+        last_traffic.write(0, pkt.now);
+        watch.read(timer, 0);
+        if (pkt.now > timer[63:16] + s.interval) {
+            watch.write(0, pkt.now ++ (timer[15:0] + 1));
+            send(next, pkt.self, WATCH, (bit<32>)(timer[15:0] + 1), 0);
+            return;
+        }
+
         bit<64> addresses = pkt.src_addr ++ pkt.dst_addr;
         bit<32> ports = pkt.src_port ++ pkt.dst_port;
         port_t port = 0;
         tick_t due;
-        if (pkt.live_count == 0) {
-            // All the neighbours are told at once, so that none has to lose a packet of its own to find out.
-            neighbours_due.read(due, (bit<32>)pkt.dst_leaf);
-            if (pkt.now >= due) {
-                neighbours_due.write((bit<32>)pkt.dst_leaf, pkt.now + s.interval);
-                send(next, NEIGHBOURS_BELOW, FAILURE, ports, addresses);
-                failure_notices.count(0);
-                return;
-            }
-        } else {
+        if (pkt.live_count != 0) {
             port = port_of(pkt, next.candidate);
-            if (!pkt.is_data || depth_of(port) <= s.threshold) {
+            if (!s.cornered || !is_congested(pkt, s, port)) {
                 return;
             }
         }
         sender_due.read(due, path_of(port, pkt.src_leaf));
-        if (pkt.now < due) {
-            return;
-        }
-        if (port == 0) {
-            send(next, pkt.src_leaf, FAILURE, ports, addresses);
-            failure_notices.count(0);
-        } else if (s.cornered) {
-            send(next, pkt.src_leaf, CONGESTION, ports, addresses);
-            congestion_notices.count(0);
-        } else {
-            // The flow's next packet looks for another port here. Only if it finds none is the source told.
-            local_due.read(due, (bit<32>)port);
-            if (pkt.now >= due) {
-                local_due.write((bit<32>)port, pkt.now + s.interval);
-                avoid_congestion(pkt.now, s, port, addresses, ports);
+        if (pkt.now >= due) {
+            sender_due.write(path_of(port, pkt.src_leaf), pkt.now + s.interval);
+            if (port == 0) {
+                // On three tiers the source may be no neighbour, and so has not heard.
+                send(next, pkt.src_leaf, FAILURE, ports, addresses);
+                failure_notices.count(0);
+            } else {
+                send(next, pkt.src_leaf, CONGESTION, ports, addresses);
+                congestion_notices.count(0);
             }
+        }
+    }
+}
+
+// Watch goes through the leaves to which the switch has no path, one a lap, and tells the tier below of each.
+control Watch(in packet_t pkt, in bit<16> generation, inout decision_t next, in arn_t s) {
+    register<tick_t>(MAX_LEAVES) neighbours_due;
+    counter(1, CounterType.packets) failure_notices;
+    leaf_t lost = 0;
+
+    // Package internal/arn fills this table in, from index 0 on.
+    @name(".arn.lost_leaf") action lost_leaf(leaf_t leaf) { lost = leaf; }
+    @name(".arn.lost_leaves") table lost_leaves {
+        key = { pkt.note[15:0] : exact @name("index"); }
+        actions = { lost_leaf; NoAction; }
+        const default_action = NoAction();
+        size = MAX_LEAVES;
+    }
+
+    apply {
+        bit<64> timer;
+        tick_t traffic;
+        watch.read(timer, 0);
+        last_traffic.read(traffic, 0);
+        if (generation != timer[15:0] || pkt.now > traffic + s.idle) {
             return;
         }
-        sender_due.write(path_of(port, pkt.src_leaf), pkt.now + s.interval);
+        watch.write(0, pkt.now ++ generation);
+        wait(next, 0, 0);
+        if (lost_leaves.apply().hit) {
+            wait(next, 0, pkt.note + 1);
+            tick_t due;
+            neighbours_due.read(due, (bit<32>)lost);
+            if (pkt.now >= due) {
+                neighbours_due.write((bit<32>)lost, pkt.now + s.interval);
+                send(next, NEIGHBOURS_BELOW, FAILURE, 0, (bit<64>)(lost ++ 8w0));
+                failure_notices.count(0);
+            }
+        }
     }
 }
 
 control Listen(in packet_t pkt, in message_t msg, inout decision_t next, inout arn_t s) {
     apply {
-        if (msg.kind == FAILURE) {
+        if (msg.kind == WATCH) {
+            Watch.apply(pkt, msg.tag[15:0], next, s);
+        } else if (msg.kind == FAILURE) {
             avoided.write(path_of(pkt.in_port, msg.value[23:8]), (pkt.now + s.avoid_failed) ++ 1w1);
         } else {
             avoid_congestion(pkt.now, s, pkt.in_port, msg.value, msg.tag);
