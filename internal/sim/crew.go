@@ -5,154 +5,55 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weft-lab/weft/frame"
-	"github.com/weft-lab/weft/internal/tm"
-	"github.com/weft-lab/weft/topo"
 	"github.com/weft-lab/weft/units"
 )
-
-// A worker runs some of the nodes. During a window it touches only them, and its own outboxes.
-type worker struct {
-	run   *run
-	index int
-	nodes []*node
-	// next has the time of each node's first event, and earliest the least of those and of the frames posted.
-	next             []units.Time
-	earliest         units.Time
-	current          *node // the one that is running
-	pool             frame.Pool
-	wholeNanoseconds bool
-
-	// outboxes has, by parity of the window and by worker, the frames for that worker's ports.
-	outboxes [2][][]parcel
-	parity   int
-	surplus  []int // by worker: the frames that it has given us, less those that we have given it
-
-	notices                  []release
-	reports                  []report
-	started, ended, released int
-	drops                    [tm.Causes]uint64
-	lastLoss, lastEnd        units.Time
-
-	_ [64]byte // keeps the next worker out of this one's cache line
-}
-
-// A parcel is a frame for a port, or with no port, a spare frame for the pool.
-type parcel struct {
-	to *port
-	f  *frame.Frame
-}
-
-type report struct {
-	at    units.Time
-	sw    topo.NodeID
-	frame []byte
-}
-
-// reschedule takes note of a change to the agenda of the node that is running or, between windows, of any.
-func (w *worker) reschedule(n *node) {
-	at, _ := n.agenda.first()
-	*n.next = at
-	if n != w.current {
-		w.earliest = min(w.earliest, at)
-	}
-}
-
-func (w *worker) post(p *port, f *frame.Frame) {
-	box := &w.outboxes[w.parity][p.across]
-	*box = append(*box, parcel{p.peer, f})
-	w.surplus[p.across]--
-	w.earliest = min(w.earliest, f.At)
-}
-
-// spareBatch is the number of frames that a worker gives back at once, when traffic flows mostly one way.
-const spareBatch = 1024
-
-// collect takes the frames that the other workers posted in the windows of that parity.
-func (w *worker) collect(parity int) {
-	for _, from := range w.run.crew.workers {
-		box := &from.outboxes[parity][w.index]
-		for _, p := range *box {
-			if p.to == nil {
-				w.pool.Put(p.f)
-			} else {
-				w.deliver(p.to, p.f)
-			}
-		}
-		w.surplus[from.index] += len(*box)
-		*box = (*box)[:0]
-	}
-}
-
-func (w *worker) giveBack() {
-	for to := range w.surplus {
-		for ; w.surplus[to] > spareBatch; w.surplus[to] -= spareBatch {
-			for range spareBatch {
-				w.outboxes[w.parity][to] = append(w.outboxes[w.parity][to], parcel{f: w.pool.Get()})
-			}
-		}
-	}
-}
-
-// window runs all the worker's nodes up to end.
-func (w *worker) window(end units.Time) {
-	if len(w.surplus) > 1 {
-		w.collect(w.parity)
-		w.parity ^= 1
-		w.giveBack()
-	}
-	w.earliest = Horizon
-	for i, next := range w.next {
-		if next < end {
-			n := w.nodes[i]
-			if w.current = n; n.sw != nil {
-				w.runSwitch(n, end)
-			} else {
-				w.runHost(n, end)
-			}
-			next, _ = n.agenda.first()
-			w.next[i] = next
-		}
-		w.earliest = min(w.earliest, next)
-	}
-	w.current = nil
-}
 
 // A crew runs windows on its workers. The caller's goroutine is the first of them.
 type crew struct {
 	workers []*worker
-	end     units.Time
-	round   atomic.Int64 // the number of the window to run; negative to stop
-	_       [64]byte
-	busy    atomic.Int64
-	stopped sync.WaitGroup
+	end     units.Time // of the window to run; negative to stop
+	// begun counts the windows handed out, and done those that the other workers have finished between them.
+	begun, done signal
+	patience    int
+	stopped     sync.WaitGroup
 }
 
+// minShared is the number of events in a window below which sharing it out costs more than it saves.
+const minShared = 100
+
 func (c *crew) start() {
+	crowded := len(c.workers) > runtime.GOMAXPROCS(0)
+	c.patience = maxSpins
+	c.begun.init(crowded)
+	c.done.init(crowded)
 	for _, w := range c.workers[1:] {
 		c.stopped.Go(func() {
-			for round := int64(0); ; round++ {
-				await(func() bool { return c.round.Load() != round })
-				if c.round.Load() < 0 {
+			for round, patience := int64(1), maxSpins; ; round++ {
+				if c.begun.await(round, &patience); c.end < 0 {
 					return
 				}
 				w.window(c.end)
-				c.busy.Add(-1)
+				c.done.add()
 			}
 		})
 	}
 }
 
 func (c *crew) window(end units.Time) {
-	if len(c.workers) == 1 {
-		c.workers[0].window(end)
+	events := 0
+	for _, w := range c.workers {
+		events += w.events
+	}
+	if len(c.workers) == 1 || events < minShared {
+		for _, w := range c.workers {
+			w.window(end)
+		}
 		return
 	}
 	c.end = end
-	c.busy.Store(int64(len(c.workers) - 1))
-	c.round.Add(1)
+	round := c.begun.add()
 	c.workers[0].window(end)
-	await(func() bool { return c.busy.Load() == 0 })
+	c.done.await(round*int64(len(c.workers)-1), &c.patience)
 }
 
 // flush delivers what is in the outboxes, so that every frame on a link is where the link ends.
@@ -163,17 +64,54 @@ func (c *crew) flush() {
 }
 
 func (c *crew) stop() {
-	c.round.Store(-1)
+	c.end = -1
+	c.begun.add()
 	c.stopped.Wait()
 	c.flush()
 }
 
-// await spins, as a window takes microseconds and waking a thread takes as long.
-// It yields now and then, in case there are more workers than cores.
-func await(done func() bool) {
-	for spins := 1; !done(); spins++ {
-		if spins%256 == 0 {
-			runtime.Gosched()
+// A signal is a counter to wait on.
+//
+// A window takes microseconds, and so does waking a thread, so a waiter spins. But on a busy machine that would
+// keep the core from the very worker that it waits for. So it sleeps when its patience runs out, which halves its
+// patience, whereas each wait that spinning ends adds to it.
+type signal struct {
+	count    atomic.Int64
+	sleepers atomic.Int32
+	crowded  bool // there are more workers than cores, so spinning cannot help
+	mu       sync.Mutex
+	changed  sync.Cond
+	_        [64]byte
+}
+
+// A spin takes about a nanosecond.
+const minSpins, maxSpins = 1 << 14, 1 << 21
+
+func (s *signal) init(crowded bool) { s.changed.L, s.crowded = &s.mu, crowded }
+
+func (s *signal) add() int64 {
+	n := s.count.Add(1)
+	if s.sleepers.Load() > 0 {
+		s.mu.Lock()
+		s.changed.Broadcast()
+		s.mu.Unlock()
+	}
+	return n
+}
+
+func (s *signal) await(count int64, patience *int) {
+	for spins := max(*patience, minSpins); spins > 0 && !s.crowded; spins-- {
+		if s.count.Load() >= count {
+			*patience = min(*patience+*patience/4+minSpins, maxSpins)
+			return
 		}
 	}
+	*patience /= 2
+	s.mu.Lock()
+	s.sleepers.Add(1)
+	for s.count.Load() < count {
+		s.changed.Wait()
+	}
+	s.sleepers.Add(-1)
+	s.mu.Unlock()
 }

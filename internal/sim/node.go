@@ -66,6 +66,7 @@ func (w *worker) runSwitch(n *node, end units.Time) {
 			w.serve(now, n, &n.ports[slot-ports-1])
 		}
 		w.settle(now, n)
+		w.events++
 	}
 }
 
