@@ -18,7 +18,7 @@ import (
 // fractionOne is how P4 is given a fraction of 1.
 const fractionOne = 1 << 16
 
-// A paramTable is a keyless table whose action's parameters are annotated. docs/schemes.md lists the annotations.
+// A paramTable is a keyless table whose action's parameters are annotated. docs/writing-schemes.md lists the annotations.
 type paramTable struct {
 	table, action string
 	params        []declared

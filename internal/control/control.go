@@ -66,6 +66,9 @@ func (c *Controller) Route(sw topo.NodeID, leaf int) lb.Route {
 	return route
 }
 
+// Rate returns a link's rate, as its two ends have detected it.
+func (c *Controller) Rate(link int) units.Rate { return c.rates[link] }
+
 // Entities returns everything that a switch should hold.
 func (c *Controller) Entities(sw topo.NodeID) []p4rt.Entity {
 	random := rng.New(c.Seed, "switch", int(sw))

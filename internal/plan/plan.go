@@ -17,6 +17,7 @@ import (
 	"github.com/weft-lab/weft/lb"
 	"github.com/weft-lab/weft/param"
 	"github.com/weft-lab/weft/roce/nic"
+	"github.com/weft-lab/weft/topo"
 )
 
 // The built-in comparison. Each part stands in for what a scenario leaves out.
@@ -35,11 +36,16 @@ type Experiment struct {
 
 	given  scenario.Scenario // with the defaults filled in
 	routes *control.Routes
+	lab    *Lab // nil unless the fabric exists already
 }
 
 // Prepare reads and checks a scenario. Its schemes may be built in, files, or those of own, by name.
 func Prepare(s scenario.Scenario, own ...*lb.Scheme) (*Experiment, error) {
-	e, err := read(s)
+	return prepare(s, nil, own)
+}
+
+func prepare(s scenario.Scenario, lab *Lab, own []*lb.Scheme) (*Experiment, error) {
+	e, err := readOn(s, lab)
 	if err != nil {
 		return nil, err
 	}
@@ -71,13 +77,19 @@ func Prepare(s scenario.Scenario, own ...*lb.Scheme) (*Experiment, error) {
 }
 
 // read does what is the same for every scheme.
-func read(s scenario.Scenario) (*Experiment, error) {
+func read(s scenario.Scenario) (*Experiment, error) { return readOn(s, nil) }
+
+func readOn(s scenario.Scenario, lab *Lab) (*Experiment, error) {
 	s, err := withDefaults(s)
 	if err != nil {
 		return nil, err
 	}
-	e := &Experiment{given: s}
-	if e.Inputs, err = s.ReadInputs(); err != nil {
+	var fabric *topo.Topology
+	if lab != nil {
+		s.Target, fabric = labTarget, lab.Topology
+	}
+	e := &Experiment{given: s, lab: lab}
+	if e.Inputs, err = s.ReadInputsOn(fabric); err != nil {
 		return nil, err
 	}
 	e.Warnings = slices.Clone(e.Inputs.Warnings)

@@ -137,9 +137,12 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 	ctl.ECN = control.ReadECN(v, max(r.Survey.LocalRTT, 32*r.Survey.HostRate.Time(full)))
 	r.Fabric = r.describeFabric()
 	r.frameTime = func(rate units.Rate, wire int) units.Time { return rate.Time(units.Size(wire)) }
-	if s.Target == "mininet" {
+	switch s.Target {
+	case "mininet":
 		r.useMininet(v)
-	} else {
+	case labTarget:
+		r.useLab(v)
+	default:
 		r.useSim(v)
 	}
 	ctl.Target, r.Fabric.Target = r.Target.Traits(), r.Target.Traits()

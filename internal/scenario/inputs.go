@@ -43,14 +43,17 @@ type Inputs struct {
 
 // ReadInputs reads the scenario's files, and makes its topology, flows and faults.
 // The scenario must give a topology, and flows or a workload.
-func (s Scenario) ReadInputs() (*Inputs, error) {
+func (s Scenario) ReadInputs() (*Inputs, error) { return s.ReadInputsOn(nil) }
+
+// ReadInputsOn is ReadInputs with t, unless that is nil, in place of the scenario's topology.
+func (s Scenario) ReadInputsOn(t *topo.Topology) (*Inputs, error) {
 	if s.Version != 0 && s.Version != Version {
 		return nil, fmt.Errorf("version %d is not supported: this release reads version %d", s.Version, Version)
 	}
 	if s.Topology == "" || s.Flows == "" && len(s.Workload) == 0 {
 		return nil, errors.New("a scenario needs a topology, and flows or a workload")
 	}
-	in := &Inputs{Resolved: s, Files: map[string][]byte{}, read: map[string][]byte{}}
+	in := &Inputs{Topology: t, Resolved: s, Files: map[string][]byte{}, read: map[string][]byte{}}
 	r := &in.Resolved
 	r.Version, r.Workers, r.Seed, r.Set = Version, 0, new(uint64(1)), maps.Clone(s.Set)
 	r.Workload, r.Fault, r.Inputs, r.where = nil, nil, nil, nil
@@ -140,6 +143,9 @@ func isProgram(name string) bool {
 }
 
 func (in *Inputs) readTopology(s Scenario) (err error) {
+	if in.Topology != nil {
+		return nil
+	}
 	if isGenerator(s.Topology) {
 		var spec param.Spec
 		if spec, err = param.ParseSpec(s.Topology); err == nil {
