@@ -1,0 +1,102 @@
+package acceptance
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/weft-lab/weft/conga"
+	"github.com/weft-lab/weft/p4rt"
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+func congaCE(p packet) int { return int(p.shim[2] >> 5) }
+
+func TestCONGAMetricFollowsUtilisation(t *testing.T) {
+	for _, rate := range []units.Rate{100 * units.Gbps, 400 * units.Gbps} {
+		for _, u := range []float64{0.05, 0.3, 0.55, 0.8, 1} {
+			b := newBench(t, describe(fmt.Sprint(small, ",uplink=", rate), "lb=conga"), "leaf0")
+			spacing := float64(rate.Time(1106)) / 1000 / u
+			for now := 0.0; now < 1.5e6; now += spacing {
+				_, p := b.pass(b.data(0, 4, 0), 1, uint64(now), 0)
+				if want := min(int(8*u), 7); now > 1.2e6 && (congaCE(p) < want-1 || congaCE(p) > want+1) {
+					t.Fatalf("at %v and utilisation %v the metric is %d, want %d ± 1", rate, u, congaCE(p), want)
+				}
+			}
+		}
+	}
+}
+
+// One flow at a quarter of the links' rate, towards a leaf whose downlinks it fills.
+func TestCONGACarriesThePathMaximumBackInACKs(t *testing.T) {
+	r := prepare(t, describe(small+",rate=25G,uplink=100G", "lb=conga", "load=flow:src=h0,dst=h4,size=4MB", "cc=none", "until=1200us",
+		"fault=slow:link=leaf1-spine0,rate=26G", "fault=slow:link=leaf1-spine1,rate=26G",
+		"fault=slow:link=leaf1-spine2,rate=26G", "fault=slow:link=leaf1-spine3,rate=26G",
+		"conga.load_period=50us"))
+	var first, second, uplink int
+	observe(r, func(c crossing) {
+		switch {
+		case !c.isData():
+		case c.from == "leaf0":
+			first, uplink = congaCE(c.packet), c.port-firstUplink
+		case c.to == "leaf1":
+			second = congaCE(c.packet)
+		case c.to == "h4" && c.shim != nil:
+			t.Fatal("the header reached a host")
+		}
+	})
+	var toLeaf conga.Table
+	r.Job.Inspect = func(sw topo.NodeID, c *p4rt.Client) (err error) {
+		if sw == r.Job.Topology.Leaves[0] {
+			toLeaf, err = conga.Read(t.Context(), c, r.Fabric, conga.ToLeaf)
+		}
+		return err
+	}
+	execute(t, r)
+	if first > 2 || second < 6 {
+		t.Errorf("CE is %d after the uplink and %d after the downlink, want at most 2 and at least 6", first, second)
+	}
+	for i, m := range toLeaf[1] {
+		if (m.Eighths >= 6) != (i == uplink) {
+			t.Errorf("the flow took uplink %d, and To-Leaf is %+v", uplink, toLeaf[1])
+		}
+	}
+}
+
+// bytesToLeaf1 gives the bytes that each spine sent to leaf1, before and after a time.
+func bytesToLeaf1(t *testing.T, scheme string, split units.Time, more ...string) (before, after [4]int) {
+	r := prepare(t, describe(small, append(more, "lb="+scheme, "pfc=false", "recovery=irn", "load=poisson:cdf=storage,load=0.45,duration=3ms")...))
+	observe(r, func(c crossing) {
+		if c.isData() && c.to == "leaf1" && c.from[0] == 's' {
+			if spine := c.from[5] - '0'; c.at < split {
+				before[spine] += c.wire
+			} else {
+				after[spine] += c.wire
+			}
+		}
+	})
+	finish(t, r)
+	return before, after
+}
+
+const slowDownlink = "fault=slow:link=leaf1-spine0,rate=25G"
+
+func TestRemoteCongestionMovesFlowletsUnderCONGAAndGLBButNotDLB(t *testing.T) {
+	through := func(scheme string) int {
+		_, bytes := bytesToLeaf1(t, scheme, 0, slowDownlink)
+		return bytes[0]
+	}
+	ecmp, conga, glb, dlb := through("ecmp"), through("conga"), through("glb"), through("dlb")
+	t.Logf("bytes through the slow link: ecmp %d, conga %d, glb %d, dlb %d", ecmp, conga, glb, dlb)
+	if conga*2 >= ecmp || glb*3 >= ecmp*2 || dlb*5 < ecmp*4 {
+		t.Error("want CONGA below half of ECMP's, GLB below two thirds, and DLB above four fifths")
+	}
+}
+
+func TestCONGARetriesASpineOnceItsMetricHasAged(t *testing.T) {
+	before, after := bytesToLeaf1(t, "conga", 2000*us, "fault=slow:link=leaf1-spine0,rate=5G", "fault=slow:link=leaf1-spine0,rate=100G,at=1ms", "until=3ms")
+	share := func(bytes [4]int) float64 { return float64(bytes[0]) / float64(bytes[0]+bytes[1]+bytes[2]+bytes[3]) }
+	if share(after) < 0.15 || share(after) < share(before) {
+		t.Errorf("the mended spine's share is %.2f early and %.2f late", share(before), share(after))
+	}
+}
