@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,14 +12,61 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weft-lab/weft/internal/plan"
+	"github.com/weft-lab/weft/internal/report"
 	"github.com/weft-lab/weft/internal/results"
 )
 
 func init() { commands = append(commands, runCommand) }
 
 type runFlags struct {
-	out                    string
-	overwrite, asJSON, cli bool
+	outputFlags
+	cli bool
+}
+
+// outputFlags are those that run and sweep have in common, beside the scenario's.
+type outputFlags struct {
+	out                                 string
+	overwrite, asJSON, noReport, dryRun bool
+}
+
+func (f *outputFlags) add(cmd *cobra.Command, out, overwrite string) {
+	cmd.Flags().StringVar(&f.out, "out", "", out+" (default: a new one in ./results)")
+	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, overwrite)
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the summaries as JSON, in place of the table")
+	cmd.Flags().BoolVar(&f.noReport, "no-report", false, "do not write report.html and the figures")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check the input and list the runs, but run and write nothing")
+}
+
+// finish prints the results and writes the report. One that cannot be written costs no result, and is only a warning.
+func (f *outputFlags) finish(cmd *cobra.Command, summaries []*results.Summary, printTable func(io.Writer) error) (err error) {
+	w := cmd.OutOrStdout()
+	if f.asJSON {
+		out := json.NewEncoder(w)
+		out.SetIndent("", "  ")
+		out.SetEscapeHTML(false)
+		err = out.Encode(summaries)
+	}
+	if len(summaries) == 0 {
+		return err
+	} else if !f.asJSON {
+		err = printTable(w)
+	}
+	where := "Results are in " + f.out
+	if !f.noReport {
+		files, err := report.Make(f.out, report.Options{})
+		if err == nil {
+			err = files.Save(f.out)
+		}
+		if err != nil {
+			warn(cmd, "the report was not written: "+err.Error())
+		} else {
+			where += "\nThe report is " + filepath.Join(f.out, report.PageFile)
+		}
+	}
+	if !f.asJSON {
+		fmt.Fprintf(w, "\n%s\n", where)
+	}
+	return err
 }
 
 func runCommand() *cobra.Command {
@@ -34,9 +82,7 @@ func runCommand() *cobra.Command {
 	}
 	described := addScenarioFlags(cmd)
 	var f runFlags
-	cmd.Flags().StringVar(&f.out, "out", "", "the `folder` that gets a result folder for each scheme (default: a new one in ./results)")
-	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace earlier results in that folder")
-	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the summaries as JSON, in place of the table")
+	f.add(cmd, "the `folder` that gets the report, and a result folder for each scheme", "replace earlier results in that folder")
 	cmd.Flags().BoolVar(&f.cli, "cli", false, "with --target mininet: configure the fabric, and give Mininet's prompt in place of the flows")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := described.scenario(args)
@@ -48,6 +94,13 @@ func runCommand() *cobra.Command {
 			return err
 		}
 		warn(cmd, e.Warnings...)
+		if f.dryRun {
+			var labels []string
+			for _, r := range e.Runs {
+				labels = append(labels, r.Label)
+			}
+			return printPlanned(cmd.OutOrStdout(), labels)
+		}
 		if f.cli {
 			return prompt(cmd, e)
 		}
@@ -112,15 +165,5 @@ func (f *runFlags) run(cmd *cobra.Command, e *plan.Experiment) error {
 		}
 		summaries, errs = append(summaries, result.Summary), append(errs, result.Failure())
 	}
-
-	if f.asJSON {
-		out := json.NewEncoder(cmd.OutOrStdout())
-		out.SetIndent("", "  ")
-		out.SetEscapeHTML(false)
-		errs = append(errs, out.Encode(summaries))
-	} else if len(summaries) > 0 {
-		errs = append(errs, printComparison(cmd.OutOrStdout(), e, summaries))
-		fmt.Fprintf(cmd.OutOrStdout(), "\nResults are in %s\n", f.out)
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, f.finish(cmd, summaries, func(w io.Writer) error { return printComparison(w, e, summaries) }))...)
 }

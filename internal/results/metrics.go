@@ -90,13 +90,9 @@ func collectiveMetrics(prefix string, all []Collective) []Metric {
 }
 
 // Metric returns one of Metrics. A cause of drops that the run did not have is 0.
-func (s *Summary) Metric(name string) (value float64, ok bool) {
-	for _, m := range s.Metrics() {
-		if m.Name == name {
-			return m.Value, true
-		}
-	}
-	return 0, strings.HasPrefix(name, "drops.")
+func (r *Stored) Metric(name string) (value float64, ok bool) {
+	value, ok = r.metrics[name]
+	return value, ok || strings.HasPrefix(name, "drops.")
 }
 
 // MetricNames lists the metrics that any of the runs has, each after those that it follows in a run.

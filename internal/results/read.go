@@ -1,6 +1,7 @@
 package results
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/csv"
@@ -35,6 +36,7 @@ type Stored struct {
 	Values []string
 
 	scenarioText []byte
+	metrics      map[string]float64
 }
 
 // Recorded is a result's scenario, as text.
@@ -55,7 +57,10 @@ func Read(dir string) (*Stored, error) {
 	if data, err := textfile.Read(filepath.Join(dir, "run.json"), maxSmallFile); err == nil {
 		_ = json.Unmarshal(data, r.Execution) // a result is whole without it
 	}
-	r.Dir = dir
+	r.Dir, r.metrics = dir, map[string]float64{}
+	for _, m := range r.Metrics() {
+		r.metrics[m.Name] = m.Value
+	}
 	path := filepath.Join(dir, ScenarioFile)
 	data, err := textfile.Read(path, maxSmallFile)
 	if err != nil {
@@ -161,34 +166,45 @@ func ParseTable(name string, data []byte) (Table, error) {
 	return t, nil
 }
 
-// EachFlow calls use with each row of flows.csv, which it must not keep.
-func (r *Stored) EachFlow(use func(Row) error) error {
-	path := filepath.Join(r.Dir, FlowsFile)
+// EachRow calls use with each row of a CSV file of any size, if the result has it. The row is only lent.
+func (r *Stored) EachRow(name string, use func(Row) error) error {
+	path := filepath.Join(r.Dir, name)
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	reader := csv.NewReader(file)
+	reader := csv.NewReader(bufio.NewReaderSize(file, 1<<16))
 	columns, err := reader.Read()
 	if err == nil {
 		columns[0] = strings.TrimPrefix(columns[0], "\ufeff")
 	}
-	rows := 0
 	for reader.ReuseRecord = true; err == nil; {
 		var fields []string
 		if fields, err = reader.Read(); err == nil {
-			rows++
 			if err := use(Row{columns, fields}); err != nil {
 				line, _ := reader.FieldPos(0)
 				return fmt.Errorf("%s:%d: %w", path, line, err)
 			}
 		}
 	}
-	if !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %w", path, err)
-	} else if rows != r.Flows.Total {
-		return fmt.Errorf("%s has %d flows, and the summary counts %d", path, rows, r.Flows.Total)
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// EachFlow is EachRow for flows.csv, and fails if that does not have the flows that the summary counts.
+func (r *Stored) EachFlow(use func(Row) error) error {
+	rows := 0
+	err := r.EachRow(FlowsFile, func(row Row) error {
+		rows++
+		return use(row)
+	})
+	if err == nil && rows != r.Flows.Total {
+		return fmt.Errorf("%s has %d flows, and the summary counts %d", filepath.Join(r.Dir, FlowsFile), rows, r.Flows.Total)
+	}
+	return err
 }

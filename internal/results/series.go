@@ -118,9 +118,6 @@ func (m *Series) sample(s *target.Snapshot) units.Time {
 	return s.At + m.interval - (s.At-m.job.Start)%m.interval
 }
 
-// pauseTime is the time so far in which PFC had stopped a port's link.
-func pauseTime(p tm.PortState) units.Time { return p.Paused }
-
 func (m *Series) sampleFabric(s *target.Snapshot, b *bin) {
 	var queued units.Size
 	for i := range m.ports {
@@ -129,7 +126,8 @@ func (m *Series) sampleFabric(s *target.Snapshot, b *bin) {
 		if p.uplink {
 			b.fabricSent += now.Sent - p.Sent
 		}
-		if b.paused += pauseTime(now) - pauseTime(p.PortState); now.Queued > b.maxQueue {
+		b.paused += now.Pausing - p.Pausing // only switches pause others, so this covers hosts too
+		if now.Queued > b.maxQueue {
 			b.maxQueue, b.longest = now.Queued, p.portID
 		}
 		p.PortState, p.maxQueue, queued = now, max(p.maxQueue, now.Queued), queued+now.Queued
@@ -264,11 +262,11 @@ func (m *Series) fabricCSV() []byte {
 
 func (m *Series) portsCSV() []byte {
 	nodes, length := m.job.Topology.Nodes, m.last-m.job.Start
-	text := []byte("switch,port,peer,tier,peer_tier,rate_gbps,sent_bytes,use,paused_us,mean_queue_bytes,max_queue_bytes\n")
+	text := []byte("switch,port,peer,tier,peer_tier,rate_gbps,sent_bytes,use,paused_us,pausing_us,mean_queue_bytes,max_queue_bytes\n")
 	for _, p := range m.ports {
 		n := &nodes[p.node]
-		text = fmt.Appendf(text, "%s,%d,%d,%g,%d,%.4f,%.3f,%.0f,%d\n", m.portColumns(p.portID), n.Tier, nodes[n.Ports[p.port-1].Peer].Tier,
-			float64(p.rate)/float64(units.Gbps), p.Sent, use(p.Sent, length, float64(p.rate)), micro(p.Paused), p.queueSum/float64(length), p.maxQueue)
+		text = fmt.Appendf(text, "%s,%d,%d,%g,%d,%.4f,%.3f,%.3f,%.0f,%d\n", m.portColumns(p.portID), n.Tier, nodes[n.Ports[p.port-1].Peer].Tier,
+			float64(p.rate)/float64(units.Gbps), p.Sent, use(p.Sent, length, float64(p.rate)), micro(p.Paused), micro(p.Pausing), p.queueSum/float64(length), p.maxQueue)
 	}
 	return text
 }

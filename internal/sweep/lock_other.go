@@ -1,0 +1,5 @@
+//go:build !unix
+
+package sweep
+
+func lock(string, bool) (unlock func(), err error) { return func() {}, nil }
