@@ -225,3 +225,22 @@ func TestProfilesAndSelectors(t *testing.T) {
 		must(t, errors.Join(s.DeleteMember("selector", 0), s.Delete("selected", entry), s.DeleteGroup("selector", 5)))
 	})
 }
+
+func TestLookupsByTheHostAllocateNothing(t *testing.T) {
+	bothWays(t, "tables", v1model.Config{}, func(t *testing.T, s *v1model.Switch) {
+		must(t, errors.Join(
+			s.Insert("prefixes", v1model.Entry{Match: make([]v1model.Match, 2), Call: set(1)}),
+			s.Insert("ranked", v1model.Entry{Match: make([]v1model.Match, 4), Call: set(1)}),
+			s.InsertMember("selector", v1model.Member{Call: set(1)}),
+			s.InsertGroup("selector", v1model.Group{Members: []uint32{0}}),
+			s.Insert("selected", v1model.Entry{Match: exact(0), IsGroup: true}),
+		))
+		for _, table := range []string{"prefixes", "ranked", "selected"} {
+			f := frame.New(make([]byte, 34))
+			f.Head[0] = byte(slices.Index(tableNames, table))
+			if n := testing.AllocsPerRun(100, func() { forward(t, s, f, 0) }); n != 0 || f.Head[33] != 1 {
+				t.Errorf("%s: %v allocations, and the result %d", table, n, f.Head[33])
+			}
+		}
+	})
+}

@@ -14,7 +14,8 @@ import (
 
 // Limits on programs.
 const (
-	MaxWidth       = 1 << 14 // bits in a field, a register's cell or a constant
+	MaxWidth       = 1 << 14   // bits in a field, a register's cell or a constant
+	MaxText        = 256 << 20 // bytes of JSON
 	MaxVars        = 1 << 14
 	MaxArrayMemory = 1 << 30 // bytes in all registers, counters and meters
 )
@@ -34,6 +35,9 @@ type reader struct {
 
 // Read reads a program.
 func Read(text []byte) (*Program, error) {
+	if len(text) > MaxText {
+		return nil, fmt.Errorf("a program may have at most %d MiB of JSON", MaxText>>20)
+	}
 	root := value{name: "the program"}
 	text = unindent(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err := json.Unmarshal(text, &root.v); err != nil {
