@@ -126,6 +126,7 @@ func (h *Host) Run(ctx context.Context, each func(now units.Time) (next units.Ti
 	if err != nil {
 		return err
 	}
+	defer rawsock.Hurry()()
 	for ctx.Err() == nil {
 		next, done := units.Never, false
 		if each != nil {

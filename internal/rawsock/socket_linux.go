@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -206,3 +207,21 @@ func (p *Poller) Wake() {
 
 // Close leaves the sockets open.
 func (p *Poller) Close() error { return unix.Close(int(p.fds[0].Fd)) }
+
+// Hurry ties the goroutine to its thread until undo, and asks that the thread run soon after it wakes. It gets
+// shorter turns in exchange, and no more of the processor, so this needs no privilege. Processes that it starts
+// inherit the wish. Linux grants it from 6.12 on.
+func Hurry() (undo func()) {
+	runtime.LockOSThread()
+	attr, err := unix.SchedGetAttr(0, 0)
+	if err != nil || attr.Policy != unix.SCHED_NORMAL {
+		return runtime.UnlockOSThread
+	}
+	attr.Runtime = uint64(100 * time.Microsecond)
+	_ = unix.SchedSetAttr(0, attr, 0)
+	return func() {
+		attr.Runtime = 0
+		_ = unix.SchedSetAttr(0, attr, 0)
+		runtime.UnlockOSThread()
+	}
+}

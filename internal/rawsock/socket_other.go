@@ -28,3 +28,5 @@ func NewPoller(...*Socket) (*Poller, error) { return nil, errNeedsLinux }
 func (*Poller) Wait(time.Duration)          {}
 func (*Poller) Wake()                       {}
 func (*Poller) Close() error                { return nil }
+
+func Hurry() (undo func()) { return func() {} }

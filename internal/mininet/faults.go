@@ -1,0 +1,143 @@
+package mininet
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/internal/scenario"
+	"github.com/weft-lab/weft/internal/tm"
+	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
+)
+
+// faults is how far a run has got with its faults and with the controller's answers.
+type faults struct {
+	nextFault, nextUpdate int
+	lostBefore            uint64
+
+	// unrouted is the switches' drops for want of a route, as last read, and lastUnrouted when those last grew.
+	unroutedMu   sync.Mutex
+	unrouted     uint64
+	lastUnrouted units.Time
+}
+
+// runFaults applies the faults and updates that are due, and returns when the next is.
+func (r *run) runFaults(now units.Time) (next units.Time) {
+	job := r.job
+	next = units.Never
+	for r.nextFault < len(job.Faults) {
+		if next = job.Faults[r.nextFault].At; next > now {
+			break
+		}
+		r.closeFault()
+		r.applyFault(job.Faults[r.nextFault], now)
+		r.nextFault, next = r.nextFault+1, units.Never
+	}
+	for ; r.nextUpdate < len(job.Updates); r.nextUpdate++ {
+		u := job.Updates[r.nextUpdate]
+		if u.At > now {
+			return min(next, u.At)
+		}
+		for _, id := range u.Apply() {
+			entities := job.Entities(id)
+			r.later(id, func(ctx context.Context, s *Switch) error {
+				_, err := s.Client.Sync(ctx, entities)
+				return err
+			})
+		}
+	}
+	return next
+}
+
+func (r *run) applyFault(fault scenario.Fault, now units.Time) {
+	for _, l := range r.lanes {
+		if !slices.Contains(fault.Links, l.link) {
+			continue
+		}
+		switch link := &r.links[l.link]; fault.Kind {
+		case scenario.Loss:
+			link.loss = fault.Loss
+		case scenario.Slow:
+			link.rate = fault.Rate
+			if h := r.hosts[hostPort{l.from, uint8(l.port)}]; h != nil {
+				h.SetRate(fault.Rate)
+			}
+			r.later(l.from, func(_ context.Context, s *Switch) error { return s.SetRate(l.port, fault.Rate) })
+		default:
+			if link.down = fault.Kind == scenario.Down; link.down {
+				r.empty(l, func(f *frame.Frame) { r.lose(now, f, tm.LinkDown) })
+			}
+			r.later(l.from, func(_ context.Context, s *Switch) error {
+				return r.network.links.setRunning(s.interfaces[l.port], fault.Kind == scenario.Up)
+			})
+		}
+	}
+}
+
+// closeFault puts what has been lost since the last fault down to it.
+func (r *run) closeFault() {
+	r.unroutedMu.Lock()
+	lost, last := r.drops[tm.LinkDown]+r.unrouted, max(r.lastLoss, r.lastUnrouted)
+	r.unroutedMu.Unlock()
+	if r.nextFault > 0 && lost > r.lostBefore {
+		result := &r.out.Faults[r.nextFault-1]
+		result.Lost, result.LastLoss = lost-r.lostBefore, last
+	}
+	r.lostBefore = lost
+}
+
+// later has something done to a node, if that is a switch, in order and without holding up the frames.
+func (r *run) later(id topo.NodeID, do func(context.Context, *Switch) error) {
+	s := r.network.switches[id]
+	if s == nil {
+		return
+	}
+	previous, done := r.lastChore, make(chan struct{})
+	r.lastChore = done
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		ctx, cancel := context.WithTimeout(r.network.sandbox.alive, callTimeout)
+		defer cancel()
+		r.abortOn(r.network.about(id, do(ctx, s)))
+	}()
+}
+
+// awaitChores returns when all that was left for later has been done.
+func (r *run) awaitChores() {
+	if r.lastChore != nil {
+		<-r.lastChore
+	}
+}
+
+// watchRoutes reads the switches' counts of frames with no route, every eighth of a round trip and once more
+// after stopping is closed.
+func (r *run) watchRoutes(stopping <-chan struct{}) {
+	for last := false; !last; {
+		select {
+		case <-stopping:
+			last = true
+		case <-time.After(max(r.Wall(r.fabric.RTT/8), 20*time.Millisecond)):
+		}
+		var total uint64
+		for _, id := range r.job.Topology.Switches {
+			ctx, cancel := context.WithTimeout(r.network.sandbox.alive, callTimeout)
+			cells, err := r.network.switches[id].Client.Counter(ctx, "drop_no_route")
+			if cancel(); err != nil {
+				r.abortOn(r.network.about(id, err))
+				return
+			}
+			total += cells[0].Packets
+		}
+		r.unroutedMu.Lock()
+		if total > r.unrouted {
+			r.unrouted, r.lastUnrouted = total, r.clock.Now()
+		}
+		r.unroutedMu.Unlock()
+	}
+}
