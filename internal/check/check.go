@@ -166,7 +166,7 @@ func (s *Suite) delivered() Verdict {
 		if text := r.unfinished(); text != "" || !r.planned.Fabric.Lossless || r.lost == 0 {
 			return text
 		}
-		return fmt.Sprintf("the fabric is lossless, but %d packets were lost%s", r.lost, r.drops())
+		return fmt.Sprintf("the fabric is lossless, but %d of the hosts' packets did not arrive%s", r.lost, r.drops())
 	}, fmt.Sprintf("%d flows and %d packets, on %s", flows, packets, strings.Join(names, ", ")))
 }
 

@@ -74,6 +74,9 @@ func (r *Report) describe(s *lb.Scheme, runs []*run) error {
 	if messageLaps > 0 {
 		r.flag("Messages and timers recirculated %d times, which takes a share of a chip's pipeline.", messageLaps)
 	}
+	if s := runs[0].result.Summary; !s.Partial && s.Packets.InFlight > 0 && messageLaps > 0 {
+		r.flag("Long after the last flow, %d messages were still going round.", s.Packets.InFlight)
+	}
 	return nil
 }
 
@@ -92,7 +95,7 @@ func (r *Report) flagRegister(register v1model.RegisterInfo, runs []*run) {
 		r.flag("One pass touched %d cells of %s (%s). A pipeline's stage reaches one cell a pass.", most.cells, register.Name, most.place)
 	}
 	if none := (v1model.Access{}); register.Ingress != none && register.Egress != none {
-		r.flag("Ingress and egress share %s. On most chips a register belongs to one of them.", register.Name)
+		r.flag("Both ingress and egress use %s. On most chips a register belongs to one of them.", register.Name)
 	}
 	if register.Width > widestCell {
 		r.flag("A cell of %s has %d bits. Tofino updates at most %d at once.", register.Name, register.Width, widestCell)
