@@ -12,6 +12,9 @@ import (
 // maxDepth is the largest queue depth that v1model's fields can hold.
 const maxDepth = 1<<19 - 1
 
+// KmaxRatio is the default for Kmax over Kmin.
+const KmaxRatio = 4
+
 // ECN says when switches mark packets.
 type ECN struct {
 	// Enabled is false if they never do.
@@ -29,7 +32,7 @@ func ReadECN(v *param.Values, drain units.Time) ECN {
 		Enabled: v.Bool("ecn.enabled", true, "whether switches mark packets"),
 		drain: v.Time("ecn.drain", drain, "the time in which a port sends its Kmin", param.Between(1, float64(units.Second)),
 			param.Derived("the propagation round trip between hosts, and at least 32 packets")),
-		ratio: v.Float("ecn.kmax_ratio", 4, "a port's Kmax over its Kmin", param.Between(1, 1e4)),
+		ratio: v.Float("ecn.kmax_ratio", KmaxRatio, "a port's Kmax over its Kmin", param.Between(1, 1e4)),
 		kmin:  v.Size("ecn.kmin", 0, "the queue above which marking starts", param.Between(1, 1e12), param.PerUse("the port's rate times ecn.drain")),
 		kmax:  v.Size("ecn.kmax", 0, "the queue above which every packet is marked", param.Between(1, 1e12), param.PerUse("Kmin times ecn.kmax_ratio")),
 		Pmax:  v.Float("ecn.pmax", 0.2, "the probability of a mark just below Kmax", param.Between(0, 1)),

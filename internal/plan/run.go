@@ -134,7 +134,7 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 	ctl := r.Controller
 	ctl.Seed, ctl.Sends, ctl.FullWire = job.Seed, control.Sends(c.scheme), full
 	ctl.Overhead = units.Size(r.framing.ControlWire(int(full))) - full
-	ctl.ECN = control.ReadECN(v, max(r.Survey.LocalRTT, 32*r.Survey.HostRate.Time(full)))
+	ctl.ECN = control.ReadECN(v, r.usualDrain())
 	r.Fabric = r.describeFabric()
 	r.frameTime = func(rate units.Rate, wire int) units.Time { return rate.Time(units.Size(wire)) }
 	switch s.Target {
@@ -194,6 +194,11 @@ func creditSettings(s control.Survey) map[string]string {
 
 func (r *Run) fullWire() units.Size { return units.Size(r.framing.DataWire(r.framing.MTU, false)) }
 
+// usualDrain is the default for the time in which a port sends Kmin: 8us, and so 100KB, on the fabric of ConWeave's paper.
+func (r *Run) usualDrain() units.Time {
+	return max(r.Survey.LocalRTT, 32*r.Survey.HostRate.Time(r.fullWire()))
+}
+
 // describeFabric leaves Target to be filled in.
 func (r *Run) describeFabric() *lb.Fabric {
 	job, rate := r.Job, r.Survey.FabricRate
@@ -223,20 +228,15 @@ func (r *Run) flowOnWire(id int) lb.Flow {
 func (r *Run) useSim(v *param.Values) {
 	job := r.Job
 	var classes uint8
-	var fastest units.Rate
 	for i := range job.Flows {
 		classes |= 1 << job.Flows[i].Priority
 		if job.Flows[i].Start > sim.Horizon/2 {
 			v.Refuse("flows", "flow %d starts at %v, and the limit is five hours", i, job.Flows[i].Start)
 		}
 	}
-	for _, l := range job.Topology.Links {
-		fastest = max(fastest, l.Rate)
-	}
 	// The pool is sized for the usual thresholds, so that changing ECN's does not change the buffer too.
-	usualKmax := 4 * fastest.Bytes(max(r.Survey.LocalRTT, 32*r.Survey.HostRate.Time(r.fullWire())))
 	cfg := sim.ReadConfig(v, sim.Fabric{
-		Topology: job.Topology, PFC: *r.Scenario.PFC, RTT: r.Survey.HostRTT, Kmax: usualKmax,
+		Topology: job.Topology, PFC: *r.Scenario.PFC, RTT: r.Survey.HostRTT, Queue: control.KmaxRatio * r.usualDrain(),
 		FullWire: r.fullWire(), Classes: bits.OnesCount8(classes),
 	})
 	r.Target, r.frameTime = &sim.Sim{Config: cfg, Workers: r.experiment.given.Workers}, cfg.FrameTime

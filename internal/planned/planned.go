@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weft-lab/weft/internal/addr"
 	"github.com/weft-lab/weft/lb"
 	"github.com/weft-lab/weft/p4rt"
 	"github.com/weft-lab/weft/param"
@@ -20,7 +21,7 @@ import (
 	"github.com/weft-lab/weft/units"
 )
 
-// maxPairs is the size of the P4's table.
+// maxPairs is what the P4's table holds, with an entry for data and one for ACKs.
 const maxPairs = 65536
 
 // Controller plans the paths.
@@ -97,13 +98,21 @@ func (p *placer) place(pair *pair) {
 	for sw != t.Leaves[pair.DstLeaf] {
 		port := p.best[sw].port
 		p.load[hop{sw, port}] += pair.Size
-		if p.f.Route(sw, pair.DstLeaf).Candidates > 1 {
-			p.entries[sw] = append(p.entries[sw], p4rt.Entry{
-				Table: "planned.pairs", Match: p4rt.Match{"src": p4rt.Exact(uint64(pair.SrcAddr)), "dst": p4rt.Exact(uint64(pair.DstAddr))},
-				Action: "planned.take_port", Args: p4rt.Args{"port": uint64(port)},
-			})
-		}
-		sw = t.Nodes[sw].Ports[port-1].Peer
+		next := t.Nodes[sw].Ports[port-1]
+		p.install(hop{sw, port}, pair.SrcAddr, pair.DstAddr, 1)
+		p.install(hop{next.Peer, next.PeerPort}, pair.DstAddr, pair.SrcAddr, 0)
+		sw = next.Peer
+	}
+}
+
+// install sends a pair's data, or its ACKs, through a port, if its switch has a choice.
+func (p *placer) install(h hop, src, dst uint32, isData uint64) {
+	if p.f.Route(h.sw, addr.Leaf(dst)).Candidates > 1 {
+		p.entries[h.sw] = append(p.entries[h.sw], p4rt.Entry{
+			Table:  "planned.pairs",
+			Match:  p4rt.Match{"src": p4rt.Exact(uint64(src)), "dst": p4rt.Exact(uint64(dst)), "is_data": p4rt.Exact(isData)},
+			Action: "planned.take_port", Args: p4rt.Args{"port": uint64(h.port)},
+		})
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 type Fabric struct {
 	Topology *topo.Topology
 	PFC      bool
-	// RTT is the longest round trip between hosts, and Kmax the ECN threshold of the fastest port.
-	RTT  units.Time
-	Kmax units.Size
+	// RTT is the longest round trip between hosts, and Queue the time in which a port sends the default Kmax.
+	RTT, Queue units.Time
 	// FullWire is the wire size of a full packet.
 	FullWire units.Size
 	// Classes is the number of priorities that the flows use.
@@ -80,14 +79,17 @@ func ReadConfig(v *param.Values, f Fabric) Config {
 	return c
 }
 
-// Pool returns the largest shared memory of any switch.
+// Pool returns the largest shared memory of any switch but those inside servers.
 func (c Config) Pool() units.Size {
-	var most units.Size
+	var most, inServer units.Size
 	for _, sw := range c.fabric.Topology.Switches {
-		pool, _ := c.memory(sw)
-		most = max(most, pool)
+		if pool, _ := c.memory(sw); c.fabric.Topology.Nodes[sw].InServer {
+			inServer = max(inServer, pool)
+		} else {
+			most = max(most, pool)
+		}
 	}
-	return most
+	return cmp.Or(most, inServer)
 }
 
 // PauseThreshold returns the queue at which a lone port is paused in the largest pool, or 0 without PFC.
@@ -107,10 +109,10 @@ func (c Config) memory(sw topo.NodeID) (pool units.Size, ports []tm.PortConfig) 
 	f := c.fabric
 	links := f.Topology.Nodes[sw].Ports
 	ports = make([]tm.PortConfig, len(links)+1)
-	var fixed units.Size
+	var fixed, queues units.Size
 	for i, p := range links {
 		l := f.Topology.Links[p.Link]
-		ports[i+1].Rate = l.Rate
+		ports[i+1].Rate, queues = l.Rate, queues+l.Rate.Bytes(f.Queue)
 		if f.PFC {
 			// The packet that crosses the threshold, one that the pause waits behind, one that the peer has begun,
 			// and one for the pause frame itself and for headers that switches add.
@@ -121,7 +123,7 @@ func (c Config) memory(sw topo.NodeID) (pool units.Size, ports []tm.PortConfig) 
 	if c.size > 0 {
 		return c.size - fixed, ports
 	}
-	return f.Kmax * units.Size(max(poolPorts, len(links))), ports
+	return queues * units.Size(max(poolPorts, len(links))) / units.Size(len(links)), ports
 }
 
 // maxAdded allows for three packets' worth of telemetry, which matters when packets are small.

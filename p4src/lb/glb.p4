@@ -70,7 +70,8 @@ control Choose(in packet_t pkt, inout decision_t next, inout glb_t s) {
     counter(1, CounterType.packets) choices;
 
     apply {
-        if (pkt.live_count > 1) {
+        // ACKs keep to ECMP, unless that leads to a dead end.
+        if (pkt.live_count > 1 && (pkt.is_data || reported_cost(pkt, s, next.candidate) == (bit<32>)UNUSABLE)) {
             flowlet_t flowlet = find_flowlet(pkt, s.slots, s.gap);
             if (flowlet.ended || reported_cost(pkt, s, flowlet.candidate) == (bit<32>)UNUSABLE) {
                 best_t best = NO_CANDIDATES;
@@ -135,6 +136,7 @@ control Listen(in packet_t pkt, in message_t msg, inout decision_t next, inout g
 }
 
 #define WEFT_BRIEF "each flowlet takes the best port, by its own quality and the next hop's reports"
+#define WEFT_ALL_PACKETS
 #define WEFT_STATE glb_t
 #define WEFT_PREPARE Parameters
 #define WEFT_EVERY_SWITCH Choose

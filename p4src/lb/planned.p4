@@ -1,5 +1,6 @@
 // Paths planned in advance. The controller knows the job's traffic, and gives each pair of hosts a port at
 // each switch that has a choice. Other traffic, and a pair whose port has failed, falls back to ECMP.
+// ACKs retrace their data's path: left to ECMP, they would pile up on links that the data already fills.
 #include <weft/hooks.p4>
 
 control Planned(in packet_t pkt, inout decision_t next) {
@@ -12,10 +13,11 @@ control Planned(in packet_t pkt, inout decision_t next) {
         key = {
             pkt.src_addr : exact @name("src");
             pkt.dst_addr : exact @name("dst");
+            pkt.is_data : exact @name("is_data");
         }
         actions = { take_port; NoAction; }
         const default_action = NoAction();
-        size = 65536;
+        size = 131072;
     }
 
     apply {
@@ -32,5 +34,6 @@ control Planned(in packet_t pkt, inout decision_t next) {
 
 #define WEFT_BRIEF "the controller places the job's flows on paths before they start"
 #define WEFT_IN_ORDER
+#define WEFT_ALL_PACKETS
 #define WEFT_EVERY_SWITCH Planned
 #include <weft/switch.p4>
