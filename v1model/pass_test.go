@@ -248,8 +248,13 @@ func TestTraceNamesTheSource(t *testing.T) {
 		})
 		answer(t, s, request(8, 3, 0), 0)
 		s.Ingress(packet("01"), 0, 0)
+		s.Ingress(request(7, 4, 0), 0, 0)
 		s.SetTrace(nil)
-		want := []string{"state start", "read narrow[3]: 1", "write narrow[3] = 2", "state start", "parser error PacketTooShort"}
+		want := []string{
+			"state start", "read narrow[3]: 1", "write narrow[3] = 2",
+			"state start", "parser error PacketTooShort",
+			"state start", "wide[4] is out of range",
+		}
 		if diff := cmp.Diff(want, got); answer(t, s, request(8, 3, 0), 0) != 2 || diff != "" || len(got) != len(want) {
 			t.Error(diff)
 		}

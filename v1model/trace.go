@@ -17,8 +17,8 @@ const (
 	TraceParserError                  // the parser ends with the error Name
 	TraceTable                        // the table Name is given Keys, has a hit if Result, and runs Action with Args
 	TraceCondition                    // the condition Text comes out as Result
-	TraceRead                         // the register Name has Value at Index
-	TraceWrite                        // the register Name is given Value at Index
+	TraceRead                         // the register Name has Value at Index; without a Value, Index is out of range
+	TraceWrite                        // the register Name is given Value at Index; the same
 	TraceClone                        // a clone to the session Index is asked for
 	TraceDrop                         // mark_to_drop is called
 	TraceResubmit                     // resubmit is called
@@ -91,6 +91,9 @@ func (e TraceEvent) String() string {
 			}
 		}
 		return strings.Join(parts, ", ")
+	}
+	if (e.Kind == TraceRead || e.Kind == TraceWrite) && e.Value == nil {
+		return fmt.Sprintf("%s[%d] is out of range", e.Name, e.Index)
 	}
 	switch e.Kind {
 	case TraceState:

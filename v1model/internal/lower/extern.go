@@ -79,7 +79,13 @@ func (l *lowerer) register(p *model.Primitive, r *model.Array, kind TraceKind, a
 		position = 2
 	}
 	index, size := l.index(arg(p, position)), CellBytes(l.storedWidth(r))
-	if l.require(l.Op(ir.Lt, index, l.Int(r.Size)), FaultIndex) {
+	inside := l.Op(ir.Lt, index, l.Int(r.Size))
+	if l.tracing {
+		l.when(l.Not(inside), func() {
+			l.trace(TraceSite{Kind: kind, Name: r.Name, Source: p.Source, Widths: []int{64}}, small(index))
+		})
+	}
+	if l.require(inside, FaultIndex) {
 		cell := ir.Address{Region: l.RegistersAt + ir.Region(r.Index), Index: l.Op(ir.Mul, index, l.Int(size)), Size: min(size, 8)}
 		l.trace(TraceSite{Kind: kind, Name: r.Name, Source: p.Source, Widths: []int{32, r.Width}}, small(index), access(cell))
 	}
