@@ -38,6 +38,9 @@ func readDCQCN(v *param.Values, f Fabric) Algorithm {
 		a.NotifyInterval = v.Time("dcqcn.cnp_interval", f.ScaleTime(interval), "least time between a receiver's CNPs for one flow",
 			param.Between(0, float64(3600*units.Second)), param.Derived(interval.String()+" at a round trip of 8.4us, in proportion"))
 	}
+	if v.Bool("ecn.fast_cnp", false, "whether a switch that marks a packet sends the CNP itself, in place of the receiver") {
+		a.Notify = NotifyNever // the packet is still marked, and must not cut the rate twice
+	}
 	if paper {
 		s.byteCounter = v.Size("dcqcn.byte_counter", 10*units.MB, "bytes sent between rate increases", param.AtLeast(1))
 		a.Start = func(f Flow) Controller { return &dcqcnPaper{dcqcn: s.start(f)} }

@@ -138,7 +138,7 @@ func TestReceiverChecks(t *testing.T) {
 }
 
 func TestASwitchsCNPIsHonoured(t *testing.T) {
-	for _, set := range []settings{nil, {"dcqcn.notify": "ack"}, {"dcqcn.form": "paper"}} {
+	for _, set := range []settings{nil, {"dcqcn.notify": "ack"}, {"dcqcn.form": "paper"}, {"ecn.fast_cnp": "true"}} {
 		p := newPair(t, setup{set: set})
 		p.post(9, units.MB)
 		p.a.Receive(us, cnp(t, 9))
@@ -148,6 +148,21 @@ func TestASwitchsCNPIsHonoured(t *testing.T) {
 		first := p.a.Transmit(5*us, 0)
 		if gap := p.a.Wake(0) - 5*us; gap < line.Time(units.Size(first.Wire))*19/10 {
 			t.Errorf("%v: the next packet is due after %v", set, gap)
+		}
+	}
+}
+
+func TestReceiverLeavesMarksToFastCNP(t *testing.T) {
+	for _, notify := range []string{"cnp", "ack"} {
+		for fast, want := range map[string]int64{"false": 1, "true": 0} {
+			p := newPair(t, setup{set: settings{"dcqcn.notify": notify, "ecn.fast_cnp": fast}})
+			p.post(0, units.MB)
+			f := p.a.Transmit(0, 0)
+			look(f).mark()
+			p.b.Receive(0, f)
+			if p.exchange(); p.a.Stats().CNPs != want {
+				t.Errorf("by %s, with Fast CNP %s: %d notifications, want %d", notify, fast, p.a.Stats().CNPs, want)
+			}
 		}
 	}
 }
