@@ -19,7 +19,7 @@ import (
 type Frame struct {
 	// Next links the frame into its owner's Queue.
 	Next *Frame
-	// At belongs to the owner: a link keeps the time of arrival here, and a queue the time of entry.
+	// At belongs to the owner: a link keeps a time of arrival here, and a queue the time of entry.
 	At units.Time
 	// Head is the frame's leading bytes, from the destination MAC address on. It may be appended to.
 	Head []byte

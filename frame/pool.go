@@ -42,6 +42,9 @@ type Queue struct{ first, last *Frame }
 // Front returns the oldest frame without removing it, or nil.
 func (q *Queue) Front() *Frame { return q.first }
 
+// Back returns the newest frame, or nil.
+func (q *Queue) Back() *Frame { return q.last }
+
 // Push adds f at the back.
 func (q *Queue) Push(f *Frame) {
 	f.Next = nil
@@ -57,7 +60,11 @@ func (q *Queue) Push(f *Frame) {
 func (q *Queue) Pop() *Frame {
 	f := q.first
 	if f != nil {
-		q.first = f.Next
+		if q.first = f.Next; q.first != nil {
+			prefetch(q.first)
+		} else {
+			q.last = nil
+		}
 	}
 	return f
 }

@@ -22,8 +22,8 @@ func (r *run) applyFault(fault scenario.Fault) {
 				r.setLink(p, p.rate, p.lossShare, fault.Kind == scenario.Down)
 			}
 			if w := p.node.worker; p.down {
-				for p.incoming.Front() != nil {
-					w.lose(r.now, p.incoming.Pop(), tm.LinkDown)
+				for !p.incoming.empty() {
+					w.lose(r.now, p.incoming.pop(), tm.LinkDown)
 				}
 				p.node.agenda.set(int(p.index), units.Never)
 				w.reschedule(p.node)

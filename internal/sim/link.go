@@ -24,8 +24,8 @@ type port struct {
 
 	index int32 // the port's number less one
 	node  *node
-	// incoming holds the frames on their way here, in order of arrival. Only the first is on the agenda.
-	incoming frame.Queue
+	// Of the frames that are on their way here, only the first is on the agenda.
+	incoming wire
 
 	nic       *nic.NIC // of a host
 	rate      units.Rate
@@ -53,25 +53,23 @@ func frameTime(byteTime uint64, wire int32, wholeNanoseconds bool) units.Time {
 // send puts a frame on a port's link.
 func (w *worker) send(now units.Time, p *port, f *frame.Frame) {
 	p.freeAt = now + frameTime(p.byteTime, f.Wire, w.wholeNanoseconds)
-	f.At = p.freeAt + p.delay
+	at := p.freeAt + p.delay
 	if p.impaired && !w.impair(now, p, f) {
 		return
 	}
 	if p.across >= 0 {
-		w.post(p, f)
+		w.post(p, f, at)
 		return
 	}
-	w.deliver(p.peer, f)
+	w.deliver(p.peer, f, at)
 }
 
 // deliver adds a frame to those on their way to one of the worker's own ports.
-func (w *worker) deliver(to *port, f *frame.Frame) {
-	first := to.incoming.Front() == nil
-	to.incoming.Push(f)
-	if first {
+func (w *worker) deliver(to *port, f *frame.Frame, at units.Time) {
+	if to.incoming.push(f, at) {
 		n := to.node
-		n.agenda.set(int(to.index), f.At)
-		*n.next, w.earliest = min(*n.next, f.At), min(w.earliest, f.At)
+		n.agenda.set(int(to.index), at)
+		*n.next, w.earliest = min(*n.next, at), min(w.earliest, at)
 	}
 }
 
@@ -111,13 +109,14 @@ func (w *worker) tamper(now units.Time, p *port, f *frame.Frame) {
 		w.lose(now, f, tm.LinkLoss)
 		return
 	}
-	f.At += delay
-	rest := p.peer.incoming
-	p.peer.incoming = frame.Queue{}
-	for rest.Front() != nil && rest.Front().At <= f.At {
-		w.deliver(p.peer, rest.Pop())
-	}
-	for w.deliver(p.peer, f); rest.Front() != nil; {
-		w.deliver(p.peer, rest.Pop())
+	at, rest := p.freeAt+p.delay+delay, p.peer.incoming
+	p.peer.incoming = wire{}
+	for f != nil || !rest.empty() {
+		if next := rest.first; f == nil || !rest.empty() && next <= at {
+			w.deliver(p.peer, rest.pop(), next)
+		} else {
+			w.deliver(p.peer, f, at)
+			f = nil
+		}
 	}
 }

@@ -24,12 +24,8 @@ type node struct {
 
 // arrive takes the frame that has reached a port.
 func (n *node) arrive(now units.Time, p *port) *frame.Frame {
-	f := p.incoming.Pop()
-	next := units.Never
-	if g := p.incoming.Front(); g != nil {
-		next = g.At
-	}
-	n.agenda.set(int(p.index), next)
+	f := p.incoming.pop()
+	n.agenda.set(int(p.index), p.incoming.first)
 	if n.capture != nil {
 		n.capture.Add(now, f)
 	}
@@ -139,7 +135,7 @@ func (w *worker) serveNIC(now units.Time, n *node, p *port) {
 // arriving returns the number of frames on their way to the node, pauses aside.
 func (n *node) arriving() (count uint64) {
 	for i := range n.ports {
-		for f := n.ports[i].incoming.Front(); f != nil; f = f.Next {
+		for f := n.ports[i].incoming.frames.Front(); f != nil; f = f.Next {
 			if !tm.IsPause(f) {
 				count++
 			}

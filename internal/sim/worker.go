@@ -38,6 +38,7 @@ type worker struct {
 type parcel struct {
 	to *port
 	f  *frame.Frame
+	at units.Time
 }
 
 type report struct {
@@ -55,11 +56,11 @@ func (w *worker) reschedule(n *node) {
 	}
 }
 
-func (w *worker) post(p *port, f *frame.Frame) {
+func (w *worker) post(p *port, f *frame.Frame, at units.Time) {
 	box := &w.outboxes[w.parity][p.across]
-	*box = append(*box, parcel{p.peer, f})
+	*box = append(*box, parcel{p.peer, f, at})
 	w.surplus[p.across]--
-	w.earliest = min(w.earliest, f.At)
+	w.earliest = min(w.earliest, at)
 }
 
 // spareBatch is the number of frames that a worker gives back at once, when traffic flows mostly one way.
@@ -73,7 +74,7 @@ func (w *worker) collect(parity int) {
 			if p.to == nil {
 				w.pool.Put(p.f)
 			} else {
-				w.deliver(p.to, p.f)
+				w.deliver(p.to, p.f, p.at)
 			}
 		}
 		w.surplus[from.index] += len(*box)
