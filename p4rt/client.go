@@ -61,12 +61,25 @@ func (p Pipeline) Hash() uint64 {
 
 // Push replaces the device's program, which clears its tables. The client uses p.Info from then on.
 func (c *Client) Push(ctx context.Context, p Pipeline) error {
+	err := c.setPipeline(ctx, "push the pipeline", p4v1.SetForwardingPipelineConfigRequest_VERIFY_AND_COMMIT, p)
+	if err == nil {
+		c.info = p.Info
+	}
+	return err
+}
+
+// Verify asks the device whether it would take the program, and changes nothing. BMv2 looks only at the P4Info.
+func (c *Client) Verify(ctx context.Context, p Pipeline) error {
+	return c.setPipeline(ctx, "verify the pipeline", p4v1.SetForwardingPipelineConfigRequest_VERIFY, p)
+}
+
+func (c *Client) setPipeline(ctx context.Context, op string, action p4v1.SetForwardingPipelineConfigRequest_Action, p Pipeline) error {
 	if p.Info == nil {
-		return errors.New("push the pipeline: it has no P4Info")
+		return errors.New(op + ": it has no P4Info")
 	}
 	err := c.conn.SetPipeline(ctx, &p4v1.SetForwardingPipelineConfigRequest{
 		DeviceId: c.device,
-		Action:   p4v1.SetForwardingPipelineConfigRequest_VERIFY_AND_COMMIT,
+		Action:   action,
 		Config: &p4v1.ForwardingPipelineConfig{
 			P4Info:         p.Info.Proto(),
 			P4DeviceConfig: p.Config,
@@ -74,9 +87,8 @@ func (c *Client) Push(ctx context.Context, p Pipeline) error {
 		},
 	})
 	if err != nil {
-		return failure("push the pipeline", err)
+		return failure(op, err)
 	}
-	c.info = p.Info
 	return nil
 }
 

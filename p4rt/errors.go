@@ -3,6 +3,7 @@ package p4rt
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	p4v1 "github.com/p4lang/p4runtime/go/p4/v1"
@@ -100,5 +101,8 @@ func failure(op string, err error) error {
 			return &Error{Op: op, Code: codes.Code(e.GetCanonicalCode()), Message: e.GetMessage()}
 		}
 	}
-	return &Error{Op: op, Code: s.Code(), Message: s.Message()}
+	return &Error{Op: op, Code: s.Code(), Message: transportNoise.ReplaceAllString(s.Message(), "$1")}
 }
+
+// transportNoise matches what gRPC wraps round the cause of a failed connection.
+var transportNoise = regexp.MustCompile(`^connection error: desc = "(?:transport: )?(?:Error while dialing: )?(.*)"$`)

@@ -1,0 +1,236 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/weft-lab/weft/p4rt"
+)
+
+// DefaultTimeout is long enough for a Tofino to load a program.
+const DefaultTimeout = 2 * time.Minute
+
+// connectTimeout is the longest wait for a switch's first answer.
+const connectTimeout = 10 * time.Second
+
+// Options say how to deal with the switches.
+type Options struct {
+	// ElectionID ranks this controller among others. 0 stands for 1.
+	ElectionID uint64
+	// Timeout limits the reading of a switch, and then the writing. 0 stands for DefaultTimeout.
+	Timeout time.Duration
+	// ReadOnly leaves another controller undisturbed, and makes Apply fail.
+	ReadOnly bool
+}
+
+func (o Options) timeout() time.Duration { return cmp.Or(o.Timeout, DefaultTimeout) }
+
+// within runs a step under a timeout, and names the switch in its error.
+func (s *Switch) within(ctx context.Context, limit time.Duration, step func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	deadline, _ := limited.Deadline()
+	switch err := step(limited); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("%s: interrupted: %w", s.Name, err)
+	case !time.Now().Before(deadline):
+		return fmt.Errorf("%s: timed out after %v: %w", s.Name, limit, err)
+	default:
+		return fmt.Errorf("%s: %w", s.Name, err)
+	}
+}
+
+func (s *Switch) dial(ctx context.Context, o Options) (session *p4rt.Session, err error) {
+	config, err := s.TLS() // read anew each time, as certificates are renewed
+	if err != nil {
+		return nil, err
+	}
+	err = s.within(ctx, min(o.timeout(), connectTimeout), func(ctx context.Context) (err error) {
+		session, err = p4rt.Dial(ctx, s.Address, p4rt.DialOptions{DeviceID: s.DeviceID, ElectionID: o.ElectionID, TLS: config, ReadOnly: o.ReadOnly})
+		return err
+	})
+	if e, ok := errors.AsType[*p4rt.Error](err); ok && e.Code == codes.Unavailable && hungUp.MatchString(e.Message) {
+		if config == nil {
+			return nil, fmt.Errorf("%w (if the switch wants TLS, give it tls in the inventory)", err)
+		}
+		return nil, fmt.Errorf("%w (the switch may have refused our certificate, or may not speak TLS)", err)
+	}
+	return session, err
+}
+
+// hungUp matches what is seen of a server that dislikes a handshake, and closes the connection without saying why.
+var hungUp = regexp.MustCompile(`EOF|connection reset|broken pipe`)
+
+// A Step is what one switch needs, or was given.
+type Step struct {
+	Switch *Switch
+	// Push says that the pipeline is replaced, which empties the tables.
+	Push    bool
+	Changes p4rt.Plan
+	// Err says why the step failed, perhaps half done.
+	Err error
+}
+
+// Idle reports whether the switch needed nothing.
+func (s Step) Idle() bool { return s.Err == nil && !s.Push && len(s.Changes) == 0 }
+
+// String sums the step up.
+func (s Step) String() string {
+	if s.Err != nil {
+		return s.Err.Error()
+	} else if s.Idle() {
+		return s.Switch.Name + ": up to date"
+	}
+	var parts []string
+	if s.Push {
+		parts = append(parts, "new pipeline")
+	}
+	counts := map[p4rt.Op]int{}
+	for _, c := range s.Changes {
+		counts[c.Op]++
+	}
+	for _, op := range []p4rt.Op{p4rt.Insert, p4rt.Modify, p4rt.Delete} {
+		if counts[op] > 0 {
+			parts = append(parts, fmt.Sprint(op, " ", counts[op]))
+		}
+	}
+	return s.Switch.Name + ": " + strings.Join(parts, ", ")
+}
+
+// An agent looks after one switch.
+type agent struct {
+	*goal
+	options Options
+	session *p4rt.Session // nil while there is none
+	step    Step
+}
+
+func (a *agent) client() *p4rt.Client { return p4rt.NewClient(a.session, a.pipeline.Info, a.DeviceID) }
+
+func (a *agent) hangUp() {
+	if a.session != nil {
+		_ = a.session.Close() // the switch may be gone
+		a.session = nil
+	}
+}
+
+// survey finds what the switch needs, and changes nothing.
+func (a *agent) survey(ctx context.Context) {
+	if a.step = (Step{Switch: a.Switch}); a.session == nil {
+		if a.session, a.step.Err = a.dial(ctx, a.options); a.step.Err != nil {
+			return
+		}
+	}
+	a.step.Err = a.within(ctx, a.options.timeout(), func(ctx context.Context) error {
+		c := a.client()
+		cookie, ok, err := c.Cookie(ctx)
+		if err != nil {
+			return err
+		}
+		if ok && cookie == a.pipeline.Cookie {
+			a.step.Changes, err = c.Diff(ctx, a.entities)
+			return err
+		}
+		if a.step.Push, a.step.Changes = true, a.fresh; !a.options.ReadOnly {
+			err = c.Verify(ctx, a.pipeline)
+		}
+		if errors.Is(err, p4rt.ErrUnsupported) {
+			return nil
+		}
+		return err
+	})
+}
+
+// apply does what survey found necessary.
+func (a *agent) apply(ctx context.Context) {
+	a.step.Err = a.within(ctx, a.options.timeout(), func(ctx context.Context) (err error) {
+		c := a.client()
+		if !a.step.Push {
+			return c.Apply(ctx, a.step.Changes)
+		}
+		if err := a.clearReplication(ctx); err != nil {
+			return err
+		}
+		if err := c.Push(ctx, a.pipeline); err != nil {
+			return err
+		}
+		a.step.Changes, err = c.Sync(ctx, a.entities)
+		return err
+	})
+}
+
+// clearReplication deletes BMv2's clone sessions and multicast groups while they can still be seen.
+// A push makes its P4Runtime server forget them, but not its data plane.
+func (a *agent) clearReplication(ctx context.Context) error {
+	if a.Kind != BMv2 {
+		return nil
+	}
+	c := p4rt.NewClient(a.session, nil, a.DeviceID)
+	if _, err := c.FetchInfo(ctx); err != nil {
+		return nil //nolint:nilerr // It has no pipeline, and then a read of its clone sessions would crash it.
+	}
+	_, err := c.Sync(ctx, nil) // with no P4Info, this sees no tables
+	return err
+}
+
+// A Rollout is a deployment that is connected to its switches.
+type Rollout struct{ agents []*agent }
+
+// Connect becomes the primary controller of every switch, has each verify the pipeline if it lacks that, and
+// reads the others. It changes nothing. Its error has a line for each switch that failed.
+func (d *Deployment) Connect(ctx context.Context, o Options) (*Rollout, error) {
+	r := new(Rollout)
+	for _, g := range d.goals {
+		r.agents = append(r.agents, &agent{goal: g, options: o})
+	}
+	r.each(func(a *agent) { a.survey(ctx) })
+	if err := r.err(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Steps returns what each switch needs, in the order of the inventory.
+func (r *Rollout) Steps() []Step {
+	steps := make([]Step, len(r.agents))
+	for i, a := range r.agents {
+		steps[i] = a.step
+	}
+	return steps
+}
+
+// Apply carries the steps out, and returns them as they went. A switch that fails does not stop the others.
+func (r *Rollout) Apply(ctx context.Context) ([]Step, error) {
+	r.each(func(a *agent) { a.apply(ctx) })
+	return r.Steps(), r.err()
+}
+
+// Close gives up the switches, which keep their tables.
+func (r *Rollout) Close() { r.each((*agent).hangUp) }
+
+func (r *Rollout) each(do func(*agent)) {
+	var wg sync.WaitGroup
+	for _, a := range r.agents {
+		wg.Go(func() { do(a) })
+	}
+	wg.Wait()
+}
+
+func (r *Rollout) err() error {
+	var errs []error
+	for _, a := range r.agents {
+		errs = append(errs, a.step.Err)
+	}
+	return errors.Join(errs...)
+}
