@@ -70,8 +70,8 @@ func ReadConfig(v *param.Values, f Fabric) Config {
 		param.Between(float64(units.Microsecond), 3600*second), param.Derived("1,000 round trips, and at least 10ms"))
 	c.timeLimit = v.Time("mininet.time_limit", 1800*units.Second, "a run that is expected to take longer on the wall's clock is refused",
 		param.Between(second, 1e6*second))
-	if depth := c.queueLimit / f.FullWire; depth < 1 || depth >= 1<<19 {
-		v.Refuse("buffer.queue_limit", "%v is %d packets, and on Mininet a queue holds from 1 to %d", c.queueLimit, depth, 1<<19-1)
+	if depth := c.queueDepth(); c.queueLimit < f.FullWire || depth >= 1<<19 {
+		v.Refuse("buffer.queue_limit", "on Mininet a queue holds from 1 to %d packets of %v, and %v is not such a size", 1<<19-1, f.FullWire, c.queueLimit)
 	}
 	c.checkSize(v)
 	if f.Switch == BMv2 {
@@ -81,7 +81,11 @@ func ReadConfig(v *param.Values, f Fabric) Config {
 }
 
 // QueueLimit returns what one queue holds.
-func (c Config) QueueLimit() units.Size { return c.queueLimit / c.fabric.FullWire * c.fabric.FullWire }
+func (c Config) QueueLimit() units.Size { return c.queueDepth() * c.fabric.FullWire }
+
+func (c Config) queueDepth() units.Size {
+	return (c.queueLimit + c.fabric.FullWire - 1) / c.fabric.FullWire
+}
 
 // Wall returns how long a time of the scenario's takes.
 func (c Config) Wall(d units.Time) time.Duration { return harness.Clock{Dilation: c.dilation}.Wall(d) }
@@ -89,7 +93,7 @@ func (c Config) Wall(d units.Time) time.Duration { return harness.Clock{Dilation
 func (c Config) layout() Layout {
 	f := &c.fabric
 	return Layout{
-		Topology: f.Topology, Switch: f.Switch, Dilation: c.dilation, QueueDepth: int(c.queueLimit / f.FullWire),
+		Topology: f.Topology, Switch: f.Switch, Dilation: c.dilation, QueueDepth: int(c.queueDepth()),
 		FullWire: int(f.FullWire), Overhead: int(f.Overhead),
 	}
 }

@@ -136,9 +136,8 @@ class Fabric:
     def add_switch(self, name: str, label: str, argv: list[str]) -> None:
         self.net.addSwitch(name, label=label, argv=argv, dpid=f"{len(self.net.switches) + 1:x}")
 
-    def add_link(self, nodes: list[str], ports: list[int], interfaces: list[str], macs: list[str]) -> None:
-        self.net.addLink(*nodes, *ports, intfName1=interfaces[0], intfName2=interfaces[1],
-                         addr1=macs[0], addr2=macs[1], fast=False)
+    def add_link(self, nodes: list[str], ports: list[int], interfaces: list[str]) -> None:
+        self.net.addLink(*nodes, *ports, intfName1=interfaces[0], intfName2=interfaces[1], fast=False)
 
     def start(self) -> None:
         self.net.start()
@@ -159,6 +158,9 @@ class Fabric:
         return int(self.net[node].overruns())
 
     def prompt(self) -> None:
+        for host in self.net.hosts:
+            for interface in host.intfList():
+                interface.updateAddr()
         self.prompt_wanted.set()
 
     def serve(self) -> None:

@@ -75,12 +75,19 @@ func (t *Target) runOn(ctx context.Context, network *Network, job *target.Job) (
 	for _, id := range job.Topology.Switches {
 		entities[id] = job.Entities(id)
 	}
-	if err := network.EachSwitch(func(id topo.NodeID, s *Switch) error {
+	install := func(id topo.NodeID, s *Switch) error { return s.Client.Install(ctx, entities[id]...) }
+	err := network.EachSwitch(func(id topo.NodeID, s *Switch) error {
 		if err := s.Load(ctx, job.Scheme.Info, job.Scheme.JSON); err != nil {
 			return err
 		}
-		return s.Client.Install(ctx, entities[id]...)
-	}); err != nil {
+		return install(id, s)
+	})
+	if err == nil && t.fabric.Switch == Weft && !job.CLI {
+		if err = t.rehearse(ctx, network, job); err == nil {
+			err = network.EachSwitch(install)
+		}
+	}
+	if err != nil {
 		return nil, interruptedOr(ctx, err)
 	}
 	r, err := newRun(t.Config, network, job)

@@ -150,21 +150,12 @@ func (n *Network) describe(context.Context) error {
 				ask("add_link", request{
 					"nodes": []string{n.names[a], n.names[p.Peer]}, "ports": []int{i + 1, p.PeerPort},
 					"interfaces": []string{n.ends[a][i].name, n.ends[p.Peer][p.PeerPort-1].name},
-					"macs":       []string{n.mac(a, i+1), n.mac(p.Peer, p.PeerPort)},
 				})
 			}
 		}
 	}
 	ask("start", nil)
 	return firstError(errs)
-}
-
-// mac returns the address of a host's port. That of a switch's does not matter.
-func (n *Network) mac(id topo.NodeID, port int) string {
-	if !n.layout.Topology.Nodes[id].IsHost() {
-		return ""
-	}
-	return macText(addr.Host(n.layout.Topology, id, port))
 }
 
 func macText(ip uint32) string {
@@ -209,7 +200,7 @@ func (n *Network) addressHosts(context.Context) error {
 			own := addr.Host(t, id, i+1)
 			ip, gateway, table := addr.IP(own).String(), addr.IP(addr.Gateway(own)).String(), strconv.Itoa(i+1)
 			commands := [][]string{
-				{"link", "set", e.name, "mtu", "1500"},
+				{"link", "set", e.name, "mtu", "1500", "address", macText(own)},
 				{"address", "add", ip + "/32", "dev", e.name},
 				{"neighbour", "add", gateway, "lladdr", macText(addr.Gateway(own)), "dev", e.name},
 				{"route", "add", "default", "via", gateway, "dev", e.name, "onlink", "metric", table},

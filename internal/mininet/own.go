@@ -31,8 +31,10 @@ type switchSetup struct {
 	P4Runtime, Aux string // addresses
 }
 
-// An auxRequest is what BMv2 would be told by Thrift. It sets a rate, unless Port is 0, and is answered with the status.
+// An auxRequest says what P4Runtime cannot, and is answered with the switch's status.
 type auxRequest struct {
+	Restart bool
+	// Port, unless it is 0, is to have Rate.
 	Port int
 	Rate units.Rate
 }
@@ -94,7 +96,10 @@ func serveAux(l net.Listener, sw *softswitch.Switch) error {
 			if r.Port != 0 {
 				sw.SetRate(r.Port, r.Rate)
 			}
-			err = out.Encode(sw.Status())
+			if r.Restart {
+				err = sw.Restart()
+			}
+			err = errors.Join(err, out.Encode(sw.Status()))
 		}
 	}
 	return err

@@ -17,11 +17,13 @@ import (
 // A record follows each frame into a switch and out again, by its ICRC, which no switch changes.
 //
 // BMv2 tells nobody how deep its queues are, or that it is short of CPU. The record shows both. A frame was queued
-// for the port by which it left, for as long as it was inside. And an ACK waits for nothing but the processor.
+// for the port by which it left, for as long as it was inside. And one that finds its link free waits
+// for nothing but the processor, unless the scheme holds it back.
 type record struct {
 	inside  map[visit]units.Time // since when
 	control map[uint32]bool      // the ICRCs of the ACKs and the like that are under way
 	acked   []curve              // by flow
+	holds   bool                 // the scheme may hold packets back
 	lag     lag
 }
 
@@ -73,15 +75,18 @@ func (r *run) noteLeaving(l *lane, at units.Time, f *frame.Frame) {
 	}
 	since, known := r.inside[key]
 	if delete(r.inside, key); !known || since > at {
-		since = at
-	} else if r.control[key.icrc] {
-		due := since
-		if r.fabric.Switch == Weft { // there it waits for the frame that is leaving
-			due = max(due, l.freeAt)
-		}
+		since, known = at, false
+	}
+	// BMv2 paces only data, and by the packet. The other switch has one pace for all.
+	rate, control, due := r.links[l.link].rate, r.control[key.icrc], since
+	if r.fabric.Switch == Weft {
+		due, l.freeAt = max(since, l.freeAt), at+rate.Time(units.Size(f.Wire))
+	} else if known && !control {
+		due, l.freeAt = max(since, l.freeAt), at+rate.Time(r.fabric.FullWire)
+	}
+	if mayBeHeld := r.holds && !control && (r.fabric.Switch == Weft || r.network.switches[l.to] == nil); known && !mayBeHeld {
 		r.lag.add(at - due)
 	}
-	l.freeAt = at + r.links[l.link].rate.Time(units.Size(f.Wire))
 	l.departure = append(l.departure, passage{since, at, f.Wire})
 }
 

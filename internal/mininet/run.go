@@ -54,6 +54,7 @@ func newRun(c Config, n *Network, job *target.Job) (*run, error) {
 	r := &run{Config: c, job: job, network: n, out: target.NewOutcome(job), stopping: make(chan struct{})}
 	r.healthy, r.abort = context.WithCancelCause(n.sandbox.alive)
 	r.inside, r.control, r.acked = map[visit]units.Time{}, map[uint32]bool{}, make([]curve, len(job.Flows))
+	r.holds = slices.Contains(job.Scheme.Counters(), "hold_overflow")
 	_, fastest := c.fabric.rates()
 	r.lag.tolerance = max(c.fabric.RTT/8, 4*fastest.Time(c.fabric.FullWire))
 	r.layLine()

@@ -95,7 +95,7 @@ func (s *Switch) SetRate(port int, rate units.Rate) error {
 	case s.thrift != nil:
 		return s.paceBMv2(port, rate)
 	default:
-		_, err := s.aux.call(auxRequest{port, l.wallRate(rate)})
+		_, err := s.aux.call(auxRequest{Port: port, Rate: l.wallRate(rate)})
 		return err
 	}
 }

@@ -130,7 +130,7 @@ func (s *Switch) runBatch(wall time.Time) (next units.Time) {
 			s.settle(now)
 			continue
 		}
-		s.last, s.late = max(s.last, next), max(s.late, now-next)
+		s.last = max(s.last, next)
 		switch {
 		case from != nil:
 			data, _, _ := from.socket.Peek()

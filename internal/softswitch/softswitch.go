@@ -25,6 +25,7 @@ import (
 	"github.com/weft-lab/weft/frame"
 	"github.com/weft-lab/weft/internal/rawsock"
 	"github.com/weft-lab/weft/internal/tm"
+	"github.com/weft-lab/weft/p4rt"
 	"github.com/weft-lab/weft/p4rt/server"
 	"github.com/weft-lab/weft/units"
 	"github.com/weft-lab/weft/v1model"
@@ -78,7 +79,6 @@ type Switch struct {
 	ports   [MaxPort + 1]port
 	pool    frame.Pool
 	last    units.Time // the latest time that the program has been told
-	late    units.Time
 }
 
 // Open attaches a switch to its interfaces. It has no program yet.
@@ -191,6 +191,16 @@ func (s *Switch) SetRate(n int, rate units.Rate) {
 	}
 }
 
+// Restart empties the tables, registers and queues of a switch that has a program. Unlike another push, it keeps
+// the code that has been compiled.
+func (s *Switch) Restart() error {
+	info, err := p4rt.NewClient(s.Server.Local(), nil, s.cfg.DeviceID).FetchInfo(context.Background())
+	if err != nil {
+		return err
+	}
+	return s.Server.Load(info, s.Server.Switch().Program())
+}
+
 // Status is what a switch has counted.
 type Status struct {
 	// Stats and OutOfRange start afresh with each program.
@@ -198,15 +208,13 @@ type Status struct {
 	OutOfRange uint64
 	// Kernel is the frames lost between the interfaces and the switch.
 	Kernel rawsock.Stats
-	// Late is the longest that a frame has waited for the process to run.
-	Late time.Duration
 }
 
 // Status returns the counts so far.
 func (s *Switch) Status() Status {
 	s.Server.Lock()
 	defer s.Server.Unlock()
-	status := Status{Late: time.Duration(s.late)}
+	var status Status
 	if s.manager != nil {
 		status.Stats, status.OutOfRange = *s.manager.Stats(), s.manager.Engine().OutOfRange()
 	}
