@@ -86,7 +86,7 @@ func compare(ctx context.Context, program string) ([]*testbed.Summary, error) {
 	scheme.Controller = wcmp{}
 	experiment, err := testbed.Prepare(testbed.Scenario{
 		Topology: "leaf-spine:leaves=2,spines=2,hosts=16,parallel=4",
-		Workload: []string{"poisson:cdf=storage,load=0.4,duration=2ms"},
+		Workload: []string{"poisson:cdf=storage,load=0.4,duration=500us"},
 		Fault:    []string{"down:link=leaf1-spine0.1+leaf1-spine0.2+leaf1-spine0.3"},
 		LB:       []string{"ecmp", scheme.Name},
 	}, scheme)

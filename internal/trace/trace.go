@@ -38,6 +38,7 @@ type Options struct {
 // A tracer follows one flow.
 type tracer struct {
 	Options
+	sim      *sim.Sim
 	job      *target.Job
 	nodes    []topo.Node
 	w        io.Writer
@@ -72,7 +73,7 @@ func Run(ctx context.Context, r *plan.Run, o Options, w io.Writer) (*plan.Result
 	}
 	job, flow := r.Job, r.Job.Flows[o.Flow]
 	t := &tracer{
-		Options: o, job: job, nodes: job.Topology.Nodes, w: w, packets: map[*frame.Frame]*packet{},
+		Options: o, sim: s, job: job, nodes: job.Topology.Nodes, w: w, packets: map[*frame.Frame]*packet{},
 		hostRate: job.HostPort(flow.Src, int(flow.SrcPort)).Rate,
 	}
 	if o.Capture != nil {
@@ -107,7 +108,7 @@ func Run(ctx context.Context, r *plan.Run, o Options, w io.Writer) (*plan.Result
 	return result, errors.Join(err, t.summarise(result), ctx.Err())
 }
 
-// onLink sees a frame go onto a link. f.At is when it will have arrived.
+// onLink sees a frame go onto a link.
 func (t *tracer) onLink(now units.Time, from topo.NodeID, port int, f *frame.Frame) {
 	flow, link := &t.job.Flows[t.Flow], t.nodes[from].Ports[port-1]
 	var p *packet
@@ -125,11 +126,11 @@ func (t *tracer) onLink(now units.Time, from topo.NodeID, port int, f *frame.Fra
 	if t.capture != nil {
 		t.capture.Add(now, f)
 	}
-	switch at, fails := t.failure(link.Link, now, f.At); {
-	case fails:
+	switch at, arrives := t.crossing(link.Link, now, f); {
+	case !arrives:
 		t.end(p, at, "lost as link "+t.job.Topology.LinkName(link.Link)+" went down")
 	case t.nodes[link.Peer].IsHost():
-		t.deliver(p, link.Peer, f)
+		t.deliver(p, at, link.Peer, f)
 	default:
 		t.packets[f] = p
 	}
@@ -174,14 +175,20 @@ func (t *tracer) toSender(now units.Time, f *frame.Frame) {
 	}
 }
 
-// failure reports whether a link goes down under a frame, and when.
-func (t *tracer) failure(link int, from, to units.Time) (units.Time, bool) {
-	for _, f := range t.job.Faults {
-		if f.Kind == scenario.Down && f.At > from && f.At <= to && slices.Contains(f.Links, link) {
-			return f.At, true
+// crossing returns when a frame that is sent now will have arrived, or else when the link goes down under it.
+func (t *tracer) crossing(link int, now units.Time, f *frame.Frame) (at units.Time, arrives bool) {
+	l, fails := t.job.Topology.Links[link], units.Never
+	for _, fault := range t.job.Faults {
+		switch {
+		case !slices.Contains(fault.Links, link):
+		case fault.Kind == scenario.Slow && fault.At <= now:
+			l.Rate = fault.Rate
+		case fault.Kind == scenario.Down && fault.At > now:
+			fails = min(fails, fault.At)
 		}
 	}
-	return 0, false
+	at = now + t.sim.FrameTime(l.Rate, int(f.Wire)) + l.Delay
+	return min(at, fails), at < fails
 }
 
 // settle ends the packet that left a switch and did not appear on the link.
@@ -248,16 +255,16 @@ func (t *tracer) portName(sw topo.NodeID, port int) string {
 	return fmt.Sprint("internal port ", port)
 }
 
-func (t *tracer) deliver(p *packet, host topo.NodeID, f *frame.Frame) {
+func (t *tracer) deliver(p *packet, at units.Time, host topo.NodeID, f *frame.Frame) {
 	h, _ := readHeader(f.Head)
-	text := fmt.Sprint("arrives, ", f.At-p.sent, " after it was sent")
+	text := fmt.Sprint("arrives, ", at-p.sent, " after it was sent")
 	if h.marked {
 		text += ", marked by ECN"
 	}
-	if t.totals.addDelivery(p, f.At-p.sent, h.marked) {
+	if t.totals.addDelivery(p, at-p.sent, h.marked) {
 		text += ", after a packet that was sent later"
 	}
-	p.lines.step(f.At, t.nodes[host].Name, "%s", text)
+	p.lines.step(at, t.nodes[host].Name, "%s", text)
 	t.print(p)
 }
 

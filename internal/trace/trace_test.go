@@ -75,6 +75,19 @@ func TestOnePacketStepByStep(t *testing.T) {
 	}
 }
 
+// A packet alone takes four links of 1 µs, and 1,106 bytes take 88.48 ns on each at 100 Gb/s.
+func TestArrivalTimes(t *testing.T) {
+	for fault, want := range map[string]string{
+		"slow:host=h7,rate=10G,at=1ms": "arrives, 4.35392us after",
+		"slow:host=h7,rate=10G,at=1us": "arrives, 5.15024us after",
+	} {
+		s := scenario.Scenario{LB: []string{"ecmp"}, Workload: []string{"flow:src=h0,dst=h7,size=1008B"}, Fault: []string{fault}}
+		if text, _ := traced(t, s, Options{}); !strings.Contains(text, want) {
+			t.Errorf("with %s, want %q:\n%s", fault, want, text)
+		}
+	}
+}
+
 func TestTracingChangesNoResult(t *testing.T) {
 	for _, scheme := range []string{"dlb:mode=packet", "conweave", "conweave:hold=recirculate"} {
 		s := scenario.Scenario{
