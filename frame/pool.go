@@ -2,7 +2,11 @@ package frame
 
 // A Pool recycles frames, so that steady traffic allocates nothing. The zero value is ready to use.
 // It is not safe for concurrent use, but a frame may be returned to another pool than it came from.
-type Pool struct{ free *Frame }
+type Pool struct {
+	free  *Frame
+	fresh []Frame // never used, and so not yet backed by memory
+	made  int
+}
 
 // Get returns an empty frame.
 func (p *Pool) Get() *Frame {
@@ -16,13 +20,18 @@ func (p *Pool) Get() *Frame {
 	return f
 }
 
+// The bounds on the frames in one block. Blocks grow fourfold, so that a busy pool soon has whole huge pages.
+const minBlock, maxBlock = 128, 1 << 17
+
 func (p *Pool) grow() {
-	block := make([]Frame, 128)
-	for i := range block {
-		f := &block[i]
-		f.Head, f.State = f.head[:0], f.state[:0]
-		p.Put(f)
+	if len(p.fresh) == 0 {
+		p.fresh = make([]Frame, min(max(3*p.made, minBlock), maxBlock))
+		p.made += len(p.fresh)
+		adviseHugePages(p.fresh)
 	}
+	f := &p.fresh[0]
+	f.Head, f.State, p.fresh = f.head[:0], f.state[:0], p.fresh[1:]
+	p.Put(f)
 }
 
 // Put takes back a frame, which the caller must not use again.

@@ -151,15 +151,15 @@ func (d declared) read(key string, target Target, vars variables, v *param.Value
 	if derived {
 		opts = append(opts, param.Derived(d.def))
 	}
+	floor, err := wholePart(def)
+	if err != nil {
+		return 0, fmt.Errorf("@default(%q): %w", d.def, err)
+	}
 	if d.unit == "fraction" {
 		x, _ := def.Float64()
 		x = v.Float(key, x, d.brief, opts...)
 		vars[d.name] = new(big.Rat).SetFloat64(x)
 		return uint64(math.Round(min(x, 1<<40) * fractionOne)), nil
-	}
-	floor, err := wholePart(def)
-	if err != nil {
-		return 0, fmt.Errorf("@default(%q): %w", d.def, err)
 	}
 	n, value := int64(floor), uint64(0)
 	switch d.unit {

@@ -126,3 +126,16 @@ func BenchmarkPeersCases(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkScale runs a permutation on fat trees of 128 to 8,192 hosts. Set-up counts.
+func BenchmarkScale(b *testing.B) {
+	for _, k := range []int{8, 16, 32} {
+		b.Run(strconv.Itoa(k*k*k/4), func(b *testing.B) {
+			passes := uint64(0)
+			for b.Loop() {
+				passes += finish(b, prepare(b, describe("fat-tree:k="+strconv.Itoa(k), "lb=ecmp", "load=permutation:size=200KB"))).Summary.SwitchPasses
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(passes), "ns/pass")
+		})
+	}
+}

@@ -67,6 +67,9 @@ func (r *run) loop(ctx context.Context) error {
 			}
 			return nil
 		}
+		if windows%256 == 0 && r.circles() {
+			return nil
+		}
 		if windows%16 == 0 {
 			if ctx.Err() != nil {
 				r.out.Stop = target.Interrupted
@@ -184,4 +187,25 @@ func (r *run) checkProgress() {
 		r.out.Stop, r.out.End = target.Stalled, r.now
 	}
 	r.checked = progress
+}
+
+// maxCircling is the number of laps, over all switches, that packets may make without one getting out.
+// At 100G that is a host's loop for 90 ms.
+const maxCircling = 1 << 25
+
+// circles stops a run whose program keeps packets waiting for ever, which would take hours to reach sim.stall_limit.
+func (r *run) circles() bool {
+	var total, most uint64
+	var worst topo.NodeID
+	for _, id := range r.job.Topology.Switches {
+		laps := r.nodes[id].sw.Stats().Circling
+		if total += laps; laps > most {
+			most, worst = laps, id
+		}
+	}
+	if total > maxCircling {
+		r.out.Stop = target.Stalled
+		r.out.Warnings = append(r.out.Warnings, "packets recirculate without end in "+r.job.Topology.Nodes[worst].Name)
+	}
+	return total > maxCircling
 }

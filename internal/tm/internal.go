@@ -136,8 +136,16 @@ func (s *Switch) RunInternal(now units.Time) {
 	if s.Watch != nil {
 		s.Watch(Step{Kind: Leaving, Now: now, Frame: f, Port: n, Priority: d.priority})
 	}
+	looping := s.held
 	switch {
 	case !s.egress(now, f, n, d.priority, 0):
+		switch {
+		case !isLoop(n):
+		case s.held > looping: // it has joined a loop again
+			s.stats.Circling++
+		default:
+			s.stats.Circling = 0
+		}
 	case n != ReportPort:
 		s.drop(now, f, NoPort)
 	default:

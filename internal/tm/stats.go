@@ -40,6 +40,8 @@ type Stats struct {
 	Unrouted     uint64
 	LastUnrouted units.Time
 	Pauses       uint64
+	// Circling counts the laps of loop ports since a frame last got out of one.
+	Circling uint64
 
 	MaxQueue, MaxBuffer, MaxHoldBytes units.Size
 	MaxHoldQueues                     int
