@@ -6,7 +6,6 @@ package control
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/weft-lab/weft/internal/addr"
 	"github.com/weft-lab/weft/internal/rng"
@@ -31,7 +30,7 @@ type Controller struct {
 	ECN    ECN
 	// FullWire is the wire size of a full packet, and Overhead what the wire adds to a frame's length.
 	FullWire, Overhead units.Size
-	// Sends says that the scheme sends messages, and so needs a clone session and a multicast group.
+	// Sends gives the switches what a scheme's messages need: a clone session, a multicast group and addresses.
 	Sends bool
 	// Tables lists what the scheme, and whatever else has tables of its own, wants beside the pipeline's.
 	Tables []lb.Tables
@@ -47,7 +46,7 @@ type Controller struct {
 // New returns a controller for a healthy fabric. Fill in its fields before use.
 func New(routes *Routes) *Controller {
 	t := routes.t
-	c := &Controller{topology: t, routes: routes, down: make([]bool, len(t.Links))}
+	c := &Controller{Sends: true, topology: t, routes: routes, down: make([]bool, len(t.Links))}
 	for _, l := range t.Links {
 		c.rates = append(c.rates, l.Rate)
 	}
@@ -172,9 +171,6 @@ func (c *Controller) appendRoutes(entities []p4rt.Entity, sw topo.NodeID, self u
 func route(dst uint32, length int, action string, args p4rt.Args) p4rt.Entry {
 	return p4rt.Entry{Table: "routes", Match: p4rt.Match{"dst": p4rt.LPM(uint64(dst), length)}, Action: action, Args: args}
 }
-
-// Sends reports whether a scheme sends messages. p4c leaves out the counter of those that do not.
-func Sends(s *lb.Scheme) bool { return slices.Contains(s.Counters(), "messages") }
 
 func flag(b bool) uint64 {
 	if b {

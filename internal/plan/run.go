@@ -132,7 +132,7 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 
 	r.Controller = control.New(e.routes)
 	ctl := r.Controller
-	ctl.Seed, ctl.Sends, ctl.FullWire = job.Seed, control.Sends(c.scheme), full
+	ctl.Seed, ctl.FullWire = job.Seed, full
 	ctl.Overhead = units.Size(r.framing.ControlWire(int(full))) - full
 	ctl.ECN = control.ReadECN(v, r.usualDrain())
 	r.Fabric = r.describeFabric()
