@@ -110,10 +110,13 @@ func forwarder(t testing.TB, s *v1model.Switch) func() {
 
 func BenchmarkForward(b *testing.B) {
 	for _, name := range []string{"ecmp", "letflow", "conga", "drill"} {
+		p := builtIn(b, name)
 		for _, backEnd := range []string{"native", "portable"} {
 			b.Run(name+"/"+backEnd, func(b *testing.B) {
-				forward := forwarder(b, leaf(b, builtIn(b, name), backEnd == "portable"))
-				forward()
+				forward := forwarder(b, leaf(b, p, backEnd == "portable"))
+				for range 2048 { // compile, and touch every flow's state
+					forward()
+				}
 				b.ReportAllocs()
 				for b.Loop() {
 					forward()
