@@ -29,6 +29,7 @@ control WeftAdmit(inout metadata_t meta, inout standard_metadata_t std, in weft_
         } else {
             queue_full.count(0);
             meta.refused = WEFT_DROPPED | WEFT_QUEUE_FULL;
+            mark_to_drop(std);
         }
     }
 }

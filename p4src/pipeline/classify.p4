@@ -38,10 +38,16 @@ control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metada
             in_ports.apply();
         }
         meta.pkt.now = std.ingress_global_timestamp + CLOCK_START;
-        if ((SCHEME_SENDS || SCHEME_HOLDS) && std.instance_type == INSTANCE_RECIRCULATED) {
+        if ((SCHEME_SENDS || SCHEME_HOLDS || on.notifies) && std.instance_type == INSTANCE_RECIRCULATED) {
             meta.pkt.now = meta.loop_time + CLOCK_START;
             meta.pkt.returned = (bool)meta.returned;
             meta.pkt.note = meta.next.note;
+        }
+        if (!on.in_band && !on.csig) {
+            meta.passage = { 0, 0, 0, false, false };  // or it would be carried round with a packet that waits
+        } else if (std.instance_type != INSTANCE_RECIRCULATED) {
+            meta.passage.arrived = std.ingress_global_timestamp;
+            meta.passage.in_port = meta.pkt.in_port;
         }
         meta.pkt.src_addr = hdr.ipv4.src;
         meta.pkt.dst_addr = hdr.ipv4.dst;
@@ -53,6 +59,13 @@ control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metada
         }
         meta.pkt.length = std.packet_length;
         meta.pkt.is_data = hdr.bth.isValid() && hdr.bth.opcode < OPCODE_ACK;
+        if (hdr.in_band.isValid()) {
+            if (on.in_band && hdr.ports.dst == on.int_port && hdr.in_band.md.words >= WEFT_INT_FIXED_WORDS) {
+                meta.pkt.dst_port = UDP_PORT_ROCE;  // so that INT changes no flow's hash
+            } else {
+                meta.pkt.is_data = false;  // it only looks like INT
+            }
+        }
         if (on.trims && hdr.ipv4.dscp == WEFT_DSCP_TRIMMED) {
             meta.pkt.is_data = false;  // it has left its flow's order, and travels as an ACK does
         }

@@ -1,101 +1,66 @@
+const bit<32> WEFT_INSTANCE_EGRESS_CLONE = 2;
+
 control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    @name(".egress") WEFT_EGRESS() scheme;
     @name(".weft.egress") WeftModes() modes;
+    WeftSettings() settings;
+    WeftRunErrand() run_errand;
+    WeftDepart() depart;
+    WeftStamp() stamp;
     WeftTrim() trim;
-    WeftMakeMessage() make_message;
-    WeftMark() mark;
-
-    red_t red = { 0, 0, 0, 0 };
-    bool to_host = false;
-    leaf_t self = 0;
-
-    // Only the last hop rewrites MAC addresses, as no switch looks at them.
-    @name(".host_port")
-    action host_port(bit<48> host_mac, bit<48> own_mac, bit<19> kmin, bit<19> kmax, bit<32> slope, bit<64> seed) {
-        hdr.ethernet.dst = host_mac;
-        hdr.ethernet.src = own_mac;
-        red = { kmin, kmax, slope, seed };
-        to_host = true;
-    }
-    @name(".fabric_port") action fabric_port(bit<19> kmin, bit<19> kmax, bit<32> slope, bit<64> seed) {
-        red = { kmin, kmax, slope, seed };
-    }
-    @name(".message_port") action message_port(leaf_t sender) { self = sender; }
-    @name(".loop_port") action loop_port() {}
-
-    @name(".egress_ports") table egress_ports {
-        key = { std.egress_port : exact @name("device_port"); }
-        actions = { host_port; fabric_port; message_port; @defaultonly loop_port; }
-        const default_action = loop_port();
-        size = MAX_PORTS;
-    }
+    WeftCountSent() count_sent;
 
     apply {
         weft_modes_t on;
         modes.apply(on);
-        bit<8> refused = 0;
-        if (on.limits) {
-            refused = meta.refused;
-            if (meta.queue != 0) {
+        bool measures = on.in_band || on.csig;
+        bool clones = on.in_band || on.notifies;
+        if (measures || clones) {
+            settings.apply(meta);
+        }
+
+        if (clones && std.instance_type == WEFT_INSTANCE_EGRESS_CLONE) {
+            run_errand.apply(hdr, meta, std, on);
+        } else {
+            bit<8> refused = 0;
+            if (SCHEME_HOLDS || on.trims || on.in_band) {
+                tm_refused.read(refused, 0);
+            }
+            if (on.limits || on.in_band) {
+                refused = refused | meta.refused;
+            }
+            if (on.limits && meta.queue != 0) {
                 weft_served.write(meta.queue, meta.ticket);
             }
-        } else if (SCHEME_HOLDS || on.trims) {
-            tm_refused.read(refused, 0);
-        }
 #ifdef WEFT_HOLD_P4
-        if (meta.next.resume_queue != 0) {
-            resume(meta.port, meta.next.resume_queue);
-        }
-        if (refused != 0 && (meta.next.hold_queue != 0 || meta.next.waits)) {
-            hold_overflow.count(0);
-        }
+            if (meta.next.resume_queue != 0) {
+                resume(meta.port, meta.next.resume_queue);
+            }
+            if (refused != 0 && (meta.next.hold_queue != 0 || meta.next.waits)) {
+                hold_overflow.count(0);
+            }
 #endif
-        if (refused >= WEFT_DROPPED) {
-            mark_to_drop(std);
-            return;
+            bool trimmed = on.trims && refused != 0;
+            bool leaves = false;
+            bool to_host = false;
+            if (refused >= WEFT_DROPPED) {
+                mark_to_drop(std);
+            } else {
+                depart.apply(hdr, meta, std, on, trimmed, leaves, to_host);
+            }
+            if (measures && (leaves || refused != 0)) {
+                stamp.apply(hdr, meta, std, on, to_host, refused);
+            }
+            if (trimmed && leaves) {
+                trim.apply(hdr);
+            }
+            if (measures && leaves) {
+                count_sent.apply(hdr, meta);
+            }
         }
-        switch (egress_ports.apply().action_run) {
-            message_port: {
-                if (SCHEME_SENDS) {
-                    make_message.apply(hdr, meta.next, self);
-                    meta.loop_time = std.egress_global_timestamp;
-                    recirculate_preserving_field_list(KEPT_BY_LOOP);
-                }
-            }
-            loop_port: {
-                if (SCHEME_HOLDS && meta.next.waits) {
-                    meta.loop_time = std.egress_global_timestamp;
-                    meta.returned = 1;
-                    recirculate_preserving_field_list(KEPT_BY_LOOP);
-                } else {
-                    mark_to_drop(std);
-                }
-            }
-            default: {
-                if (SCHEME_SENDS && hdr.message.isValid()) {
-                    truncate(MESSAGE_BYTES);
-                } else if (!on.trims || refused == 0) {
-                    departure_t pkt = { std.egress_global_timestamp + CLOCK_START, meta.port, to_host,
-                                        (bit<32>)std.deq_qdepth, std.deq_timedelta, std.packet_length,
-                                        meta.pkt.is_data };
-                    if (pkt.is_data || HOOKS_SEE_ALL) {
-                        scheme.apply(pkt HEADER_ARG STATE_ARG);
-                    }
-                    bool marked;
-                    mark.apply(hdr, std, red, marked);
-                }
-                track_departure(meta.id, meta.port, std.deq_qdepth);
-#ifdef WEFT_HEADER
-                if (to_host && hdr.shim.isValid()) {
-                    hdr.ethertype.value = hdr.shim.next_type;
-                    hdr.shim.setInvalid();
-                    hdr.scheme.setInvalid();
-                }
-#endif
-                if (on.trims && refused != 0) {
-                    trim.apply(hdr);
-                }
-            }
+
+        if (clones && (meta.errand.notifies == 1 ||
+                       weft_wants_report(meta.errand.tracked, meta.errand.congested, meta.errand.drop_reason))) {
+            clone_preserving_field_list(CloneType.E2E, WEFT_ERRAND_SESSION, WEFT_KEPT_BY_ERRAND);
         }
     }
 }

@@ -22,6 +22,11 @@ control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_m
         size = MAX_PORTS;
     }
 
+    @hidden action refuse(bit<8> reason) {
+        meta.refused = on.in_band ? WEFT_DROPPED | reason : 0;
+        mark_to_drop(std);
+    }
+
     apply {
         if (SCHEME_SENDS && meta.next.message_kind != 0) {
             clone_preserving_field_list(CloneType.I2E, MESSAGE_SESSION, KEPT_BY_CLONE);
@@ -29,7 +34,7 @@ control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_m
         std.priority = hdr.ipv4.dscp[5:3];
         if (meta.next.drop) {
             by_scheme.count(0);
-            mark_to_drop(std);
+            refuse(WEFT_BY_SCHEME);
         } else if (SCHEME_SENDS && meta.route == route_t.SELF && hdr.message.isValid()) {
             if (SCHEME_HOLDS && meta.next.waits) {
                 std.egress_spec = TIMER_PORT;
@@ -43,10 +48,10 @@ control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_m
             std.priority = 7 - meta.next.wait_tier;
         } else if (!is_live(meta.pkt, meta.next.candidate)) {
             no_route.count(0);
-            mark_to_drop(std);
+            refuse(WEFT_NO_ROUTE);
         } else if (hdr.ipv4.ttl <= 1) {
             ttl_expired.count(0);
-            mark_to_drop(std);
+            refuse(WEFT_TTL_EXPIRED);
         } else {
             hdr.ipv4.ttl = hdr.ipv4.ttl - 1;
             meta.port = port_of(meta.pkt, meta.next.candidate);
@@ -62,14 +67,15 @@ control WeftForward(inout headers_t hdr, inout metadata_t meta, inout standard_m
                 if (meta.pkt.is_data) {
                     admit.apply(meta, std, on);
                 }
-                if (meta.refused >= WEFT_DROPPED) {
-                    mark_to_drop(std);
-                }
             } else if (on.trims && meta.pkt.is_data) {
                 ask_manager(meta.next.hold_queue, refusal_t.TRIM, 0);
-            } else if (SCHEME_HOLDS && (meta.next.hold_queue | meta.next.resume_queue) != 0) {
+            } else if (on.in_band || (SCHEME_HOLDS && (meta.next.hold_queue | meta.next.resume_queue) != 0)) {
                 ask_manager(meta.next.hold_queue, refusal_t.DEFLECT, 0);
             }
+        }
+        // A packet whose drop is to be reported goes on to egress, as one that the buffer deflects does.
+        if (on.in_band && meta.refused >= WEFT_DROPPED) {
+            std.egress_spec = WEFT_REPORT_PORT;
         }
     }
 }

@@ -1,4 +1,4 @@
-// Ethernet | shim | the scheme's header | IPv4 | UDP | BTH or a message
+// Ethernet | CSIG tag | shim | the scheme's header | IPv4 | UDP | INT | BTH or a message
 
 const bit<16> ETHERTYPE_IPV4 = 0x0800;
 const bit<16> ETHERTYPE_SHIM = 0x88b5;  // IEEE's first EtherType for local experiments
@@ -74,28 +74,37 @@ header message_h {
 
 struct headers_t {
     ethernet_h ethernet;
+    ethertype_h tpid;
+    weft_compact_h compact_tag;
+    weft_wide_h wide_tag;
     ethertype_h ethertype;
 #ifdef WEFT_HEADER
     shim_h shim;
     WEFT_HEADER scheme;
 #endif
+    ipv4_h report_ipv4;
+    weft_report_h report;
+    weft_report_hop_h report_hop;
+    weft_report_drop_h report_drop;
     ipv4_h ipv4;
     ports_h ports;
     udp_h udp;
+    weft_int_h in_band;
+    weft_hop_headers_t hop;
+    weft_stack_t stack;
     bth_h bth;
+    weft_cnp_h cnp;
     message_h message;
 }
 
-// weft_link_header_bytes returns what comes before the IP header.
-bit<16> weft_link_header_bytes(in headers_t hdr) {
-    bit<16> bytes = 14;
+// WEFT_LINK_HEADER_BYTES is what comes before the IP header. It is no function, as that would copy every header.
 #ifdef WEFT_HEADER
-    if (hdr.shim.isValid()) {
-        bytes = bytes + hdr.shim.minSizeInBytes() + hdr.scheme.minSizeInBytes();
-    }
+#define WEFT_SHIM_BYTES(hdr) ((bit<16>)(bit<1>)hdr.shim.isValid() * (hdr.shim.minSizeInBytes() + hdr.scheme.minSizeInBytes()))
+#else
+#define WEFT_SHIM_BYTES(hdr) 0
 #endif
-    return bytes;
-}
+#define WEFT_LINK_HEADER_BYTES(hdr) \
+    (14 + (12w0 ++ (bit<1>)hdr.wide_tag.isValid() ++ (bit<1>)hdr.compact_tag.isValid() ++ 2w0) + WEFT_SHIM_BYTES(hdr))
 
 // What the controller tells each switch about itself.
 struct identity_t {
@@ -107,6 +116,9 @@ struct identity_t {
 }
 
 enum bit<2> route_t { NONE = 0, HOST = 1, FABRIC = 2, SELF = 3 }
+
+// The fields that survive an egress clone. hooks.p4 has the other lists.
+#define WEFT_KEPT_BY_ERRAND 3
 
 struct metadata_t {
     identity_t id;
@@ -120,6 +132,11 @@ struct metadata_t {
     // Recirculation zeroes the timestamps, so the time goes round with the packet.
     @field_list(KEPT_BY_LOOP) tick_t loop_time;
     @field_list(KEPT_BY_LOOP) bit<1> returned;
+    weft_passage_t passage;
+    weft_settings_t settings;
+    weft_port_t link;
+    @field_list(WEFT_KEPT_BY_ERRAND) weft_hop_t hop;
+    @field_list(WEFT_KEPT_BY_ERRAND) weft_errand_t errand;
 #ifdef WEFT_STATE
     WEFT_STATE scheme;
 #endif

@@ -28,6 +28,11 @@ control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 #endif
             balance.apply(hdr, meta);
             forward.apply(hdr, meta, std, on, load_weight);
+            if (on.in_band || on.csig || on.notifies) {
+                meta.passage.out_port = meta.port;
+                meta.passage.is_data = meta.pkt.is_data;
+                meta.passage.at_source = meta.pkt.src_leaf == meta.pkt.self;
+            }
         }
     }
 }

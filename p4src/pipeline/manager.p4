@@ -3,11 +3,13 @@
 // What v1model lacks is asked for through registers with absolute names, which Weft's traffic manager reads
 // and writes between passes. On BMv2 they are ordinary registers that nobody looks at.
 
-// Ports without a wire. What leaves through one is recirculated or dropped.
+// Ports without a wire. What leaves through one is recirculated or dropped, or is a report.
 const bit<9> LOOP_PORTS = 256;    // plus a host's port: paced, for packets that wait()
+const bit<9> WEFT_REPORT_PORT = 507;  // leads to the collector
 const bit<9> TIMER_PORT = 508;    // paced, for messages that wait()
 const bit<9> MESSAGE_PORT = 509;  // not paced: here a clone is made into a message
 const bit<32> MESSAGE_SESSION = 1;
+const bit<32> WEFT_ERRAND_SESSION = 2;  // to the report port
 const bit<16> NEIGHBOURS_GROUP = 1;
 
 // What the traffic manager does with a packet that the buffer refuses.
@@ -24,7 +26,15 @@ enum bit<2> refusal_t {
 
 // Such a cause is a drop report's reason, plus WEFT_DROPPED unless the packet is to be trimmed.
 const bit<8> WEFT_QUEUE_FULL = 1;
+const bit<8> WEFT_NO_ROUTE = 3;
+const bit<8> WEFT_TTL_EXPIRED = 4;
+const bit<8> WEFT_TRIMMED = 8;
+const bit<8> WEFT_BY_SCHEME = 12;
 const bit<8> WEFT_DROPPED = 0x80;
+
+// What is left of a trimmed frame, and how it is known.
+const bit<16> WEFT_TRIMMED_BYTES = 128;
+const bit<6> WEFT_DSCP_TRIMMED = 50;
 
 // ask_manager says how to queue the packet. pfc_class counts only on a loop port, whose priorities are tiers.
 void ask_manager(in bit<5> hold_queue, in refusal_t on_refusal, in bit<3> pfc_class) {

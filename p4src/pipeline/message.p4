@@ -5,15 +5,11 @@
 const bit<32> MESSAGE_BYTES = 60;
 const bit<6> DSCP_MESSAGE = 56;
 
-bit<32> address_of(in leaf_t node) { return 8w10 ++ node ++ 8w0; }
-
 control WeftMakeMessage(inout headers_t hdr, in decision_t next, in leaf_t self) {
+    WeftStrip() strip;
+
     apply {
-#ifdef WEFT_HEADER
-        hdr.shim.setInvalid();
-        hdr.scheme.setInvalid();
-#endif
-        hdr.ethertype.value = ETHERTYPE_IPV4;
+        strip.apply(hdr);
         hdr.ipv4 = { 4, 5, DSCP_MESSAGE, 0, (bit<16>)MESSAGE_BYTES - 14, 0, 2, 0, 64, PROTOCOL_UDP, 0,
                      address_of(self), address_of(next.message_to) };
         // The source port is only entropy for ECMP.

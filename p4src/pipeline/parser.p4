@@ -1,6 +1,31 @@
 parser WeftParser(packet_in packet, out headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    bit<8> stack_words;
+
     state start {
         packet.extract(hdr.ethernet);
+        packet.extract(hdr.ethertype);
+        transition select(hdr.ethertype.value) {
+            ETHERTYPE_IPV4: ipv4;
+#ifdef WEFT_HEADER
+            ETHERTYPE_SHIM: shim;
+#endif
+            WEFT_TPID_COMPACT: compact_tag;
+            WEFT_TPID_WIDE: wide_tag;
+            default: accept;
+        }
+    }
+    // What was taken for the EtherType is a tag's TPID. Looking ahead instead would slow every untagged packet.
+    state compact_tag {
+        hdr.tpid = { WEFT_TPID_COMPACT };
+        packet.extract(hdr.compact_tag);
+        transition after_tag;
+    }
+    state wide_tag {
+        hdr.tpid = { WEFT_TPID_WIDE };
+        packet.extract(hdr.wide_tag);
+        transition after_tag;
+    }
+    state after_tag {
         packet.extract(hdr.ethertype);
         transition select(hdr.ethertype.value) {
             ETHERTYPE_IPV4: ipv4;
@@ -38,9 +63,32 @@ parser WeftParser(packet_in packet, out headers_t hdr, inout metadata_t meta, in
         transition select(hdr.ports.dst) {
             UDP_PORT_ROCE: bth;
             UDP_PORT_MESSAGE: message;
+            default: other_udp;
+        }
+    }
+    // INT's port is a setting, and BMv2 lets no controller fill a value set. So the parser goes by the shim, with
+    // RoCE's port in it and no more than WEFT_INT_MAX_WORDS, and WeftClassify checks the port.
+    state other_udp {
+        transition select(packet.lookahead<bit<32>>()) {
+            (WEFT_INT_MD_OVER_UDP ++ 8w0 ++ UDP_PORT_ROCE) &&& 0xff80ffff: in_band;
             default: accept;
         }
     }
+    state in_band {
+        packet.extract(hdr.in_band);
+        stack_words = hdr.in_band.md.words - WEFT_INT_FIXED_WORDS;
+        transition stack64;
+    }
+#define WEFT_PARSE_PIECE(n, then) \
+    state stack##n { transition select(stack_words) { n &&& n: words##n; default: then; } } \
+    state words##n { packet.extract(hdr.stack.words##n); transition then; }
+    WEFT_PARSE_PIECE(64, stack32)
+    WEFT_PARSE_PIECE(32, stack16)
+    WEFT_PARSE_PIECE(16, stack8)
+    WEFT_PARSE_PIECE(8, stack4)
+    WEFT_PARSE_PIECE(4, stack2)
+    WEFT_PARSE_PIECE(2, stack1)
+    WEFT_PARSE_PIECE(1, bth)
     state bth {
         packet.extract(hdr.bth);
         transition accept;
@@ -59,11 +107,13 @@ control WeftVerifyChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply {}
 }
 
+#define WEFT_UPDATE_CHECKSUM(ip) \
+    update_checksum(ip.isValid(), { ip.version, ip.ihl, ip.dscp, ip.ecn, ip.length, ip.id, ip.flags, ip.fragment, \
+                                    ip.ttl, ip.protocol, ip.src, ip.dst }, ip.checksum, HashAlgorithm.csum16)
+
 control WeftUpdateChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply {
-        update_checksum(hdr.ipv4.isValid(),
-            { hdr.ipv4.version, hdr.ipv4.ihl, hdr.ipv4.dscp, hdr.ipv4.ecn, hdr.ipv4.length, hdr.ipv4.id,
-              hdr.ipv4.flags, hdr.ipv4.fragment, hdr.ipv4.ttl, hdr.ipv4.protocol, hdr.ipv4.src, hdr.ipv4.dst },
-            hdr.ipv4.checksum, HashAlgorithm.csum16);
+        WEFT_UPDATE_CHECKSUM(hdr.ipv4);
+        WEFT_UPDATE_CHECKSUM(hdr.report_ipv4);
     }
 }

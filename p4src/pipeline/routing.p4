@@ -1,3 +1,5 @@
+bit<32> address_of(in leaf_t node) { return 8w10 ++ node ++ 8w0; }
+
 // WeftRouting finds the candidates: the ports on the shortest paths to the destination.
 //
 // A host's address is 10.leaf.leaf.port, and a switch's own is 10.self.self.0. Neighbouring leaves thus

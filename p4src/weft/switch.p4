@@ -2,19 +2,31 @@
 #include "hooks.p4"
 
 #include "../pipeline/scheme.p4"    // the hooks that the scheme left out
+#include "../pipeline/telemetry/formats.p4"
 #include "../pipeline/headers.p4"
 #include "../pipeline/parser.p4"
 #include "../pipeline/modes.p4"     // the features that are off unless asked for
 #include "../pipeline/manager.p4"   // what is asked of the traffic manager
-#include "../pipeline/trim.p4"
-#include "../pipeline/admit.p4"
+
 #include "../pipeline/classify.p4"
 #include "../pipeline/routing.p4"
 #include "../pipeline/balance.p4"   // calls the hooks
+#include "../pipeline/admit.p4"
 #include "../pipeline/forward.p4"
+#include "../pipeline/ingress.p4"
+
+#include "../pipeline/telemetry/measure.p4"
+#include "../pipeline/telemetry/int.p4"
+#include "../pipeline/telemetry/csig.p4"
+#include "../pipeline/telemetry/report.p4"
+#include "../pipeline/telemetry/cnp.p4"
+#include "../pipeline/telemetry/stamp.p4"
+#include "../pipeline/strip.p4"
+#include "../pipeline/telemetry/errand.p4"  // makes clones into reports and CNPs
 #include "../pipeline/message.p4"
 #include "../pipeline/ecn.p4"
-#include "../pipeline/ingress.p4"
+#include "../pipeline/trim.p4"
+#include "../pipeline/depart.p4"
 #include "../pipeline/egress.p4"
 
 @weft_hooks(WEFT_HOOKS_VERSION)

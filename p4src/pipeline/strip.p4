@@ -1,0 +1,16 @@
+// WeftStrip removes every tag from a clone that is to become a packet of the switch's own.
+control WeftStrip(inout headers_t hdr) {
+    WeftRemoveInt() remove_int;
+
+    apply {
+        hdr.tpid.setInvalid();
+        hdr.compact_tag.setInvalid();
+        hdr.wide_tag.setInvalid();
+#ifdef WEFT_HEADER
+        hdr.shim.setInvalid();
+        hdr.scheme.setInvalid();
+#endif
+        hdr.ethertype.value = ETHERTYPE_IPV4;
+        remove_int.apply(hdr);
+    }
+}

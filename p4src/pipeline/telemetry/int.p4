@@ -1,0 +1,123 @@
+// INT-MD 2.1 over UDP: source, transit and sink. Between source and sink the ICRC is wrong, and the sink
+// restores every byte that it covers.
+
+const bit<16> WEFT_INT_DOMAIN = 1;  // has instructions for the port's bytes and its rate
+const bit<16> WEFT_INT_UNREPORTED = 0x8000;  // that domain's flag for a stack that only the sender wants
+const bit<16> WEFT_INT_UNKNOWN = 0x007f;  // the reserved instructions, and the checksum complement
+const bit<32> WEFT_INT_UNAVAILABLE = 0xffffffff;
+
+bit<16> weft_int_bytes(in weft_int_t md) { return 4 + ((bit<16>)md.words << 2); }
+
+// This is no function, as that would copy every header in and out.
+#define WEFT_GROW(hdr, bytes) \
+    hdr.ipv4.length = hdr.ipv4.length + (bytes); \
+    hdr.udp.length = hdr.udp.length + (bytes);
+
+// WeftRemoveInt leaves the packet as its sender made it.
+control WeftRemoveInt(inout headers_t hdr) {
+    apply {
+        if (hdr.in_band.isValid()) {
+            WEFT_GROW(hdr, -weft_int_bytes(hdr.in_band.md))
+            hdr.ports.dst = hdr.in_band.md.original_port;
+            hdr.in_band.setInvalid();
+#define WEFT_REMOVE_PIECE(n) hdr.stack.words##n.setInvalid();
+            WEFT_EACH_PIECE(WEFT_REMOVE_PIECE)
+        }
+    }
+}
+
+// WeftIntSource starts a stack in a sample of the packets on the watch list. The sample follows from the packet alone.
+control WeftIntSource(inout headers_t hdr, in weft_settings_t s, in bit<16> int_port) {
+    bit<33> sampled = 0;
+    // share is the probability times 2^32.
+    @name(".weft.watch") action sample_flow(bit<33> share) { sampled = share; }
+    @name(".weft.watch_list") table watch_list {
+        key = {
+            hdr.ipv4.src : ternary @name("src");
+            hdr.ipv4.dst : ternary @name("dst");
+        }
+        actions = { sample_flow; NoAction; }
+        default_action = NoAction();
+        size = 1024;
+    }
+
+    apply {
+        watch_list.apply();
+        bit<16> flags = WEFT_INT_UNREPORTED;
+        if (weft_mix(hdr.bth.dest_qp ++ hdr.bth.psn ++ hdr.ipv4.id) >> 32 < (bit<64>)sampled) {
+            flags = 0;
+        }
+        if ((flags == 0 || s.host_sinks == 1) && (bit<17>)hdr.ipv4.length + 16 <= (bit<17>)s.mtu) {
+            hdr.in_band = { { WEFT_INT_MD_OVER_UDP, WEFT_INT_FIXED_WORDS, hdr.ports.dst, 2, 0, 0, 0, 0, s.hop_words,
+                              s.max_hops, s.instructions, WEFT_INT_DOMAIN, s.domain_instructions, flags } };
+            hdr.ports.dst = int_port;
+            WEFT_GROW(hdr, 16)
+        }
+    }
+}
+
+// WeftIntTransit pushes a whole hop or nothing.
+control WeftIntTransit(inout headers_t hdr, in metadata_t meta) {
+    apply {
+        bit<16> wanted = hdr.in_band.md.instructions;
+        bit<16> ours = 0;
+        if (hdr.in_band.md.domain == WEFT_INT_DOMAIN) {
+            ours = hdr.in_band.md.domain_instructions;
+        }
+        bit<8> words = (bit<8>)hdr.in_band.md.hop_words;
+        // The timestamps and the interfaces take two words, and so are counted again.
+        bit<8> known = bits_set(wanted[15:8]) + bits_set(2w0 ++ wanted[11:9] ++ wanted[7:7] ++ ours[15:14]);
+        if (hdr.in_band.md.remaining_hops == 0) {
+            hdr.in_band.md.hops_exceeded = 1;
+        } else if ((bit<17>)hdr.ipv4.length + ((bit<17>)words << 2) > (bit<17>)meta.settings.mtu ||
+                   hdr.in_band.md.words + words > WEFT_INT_MAX_WORDS) {
+            hdr.in_band.md.mtu_exceeded = 1;
+        } else if (known == words && wanted & WEFT_INT_UNKNOWN == 0) {
+#define WEFT_PUSH(asked, field, value) if (asked == 1) { hdr.hop.field = { value }; }
+            WEFT_PUSH(wanted[15:15], node, meta.settings.node)
+            WEFT_PUSH(wanted[14:14], ports, meta.hop.ports)
+            WEFT_PUSH(wanted[13:13], latency, meta.hop.latency)
+            WEFT_PUSH(wanted[12:12], queue, meta.hop.priority ++ meta.hop.queued)
+            WEFT_PUSH(wanted[11:11], arrived, weft_nanoseconds(meta.passage.arrived, meta.settings))
+            WEFT_PUSH(wanted[10:10], left, meta.hop.left)
+            WEFT_PUSH(wanted[9:9], interfaces, (bit<32>)meta.passage.in_port ++ (bit<32>)meta.passage.out_port)
+            WEFT_PUSH(wanted[8:8], utilisation, (bit<32>)meta.link.busy)
+            WEFT_PUSH(wanted[7:7], buffer, WEFT_INT_UNAVAILABLE)
+            WEFT_PUSH(ours[15:15], sent, meta.hop.sent)
+            WEFT_PUSH(ours[14:14], mbps, meta.hop.mbps)
+            hdr.in_band.md.remaining_hops = hdr.in_band.md.remaining_hops - 1;
+            hdr.in_band.md.words = hdr.in_band.md.words + words;
+            WEFT_GROW(hdr, (bit<16>)words << 2)
+        }
+    }
+}
+
+// WeftInt plays the parts that fall to this switch. A clone is made of the packet as it leaves, so the last
+// switch first puts the stack aside for its report.
+control WeftInt(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std, in bit<16> int_port, in bool to_host) {
+    WeftIntSource() source;
+    WeftIntTransit() transit;
+    WeftRemoveInt() remove;
+
+    apply {
+        if (hdr.bth.isValid() && !hdr.in_band.isValid() && meta.passage.at_source) {
+            source.apply(hdr, meta.settings, int_port);
+        }
+        if (hdr.in_band.isValid()) {
+            bool unreported = hdr.in_band.md.domain == WEFT_INT_DOMAIN && hdr.in_band.md.domain_flags & WEFT_INT_UNREPORTED != 0;
+            if (to_host && !unreported) {
+                meta.errand.tracked = 1;
+                meta.errand.md = hdr.in_band.md;
+#define WEFT_KEEP_PIECE(n) if (hdr.stack.words##n.isValid()) { meta.errand.words##n = hdr.stack.words##n.data; }
+                WEFT_EACH_PIECE(WEFT_KEEP_PIECE)
+            }
+            if (to_host && hdr.in_band.md.discard == 1) {
+                mark_to_drop(std);
+            } else if (to_host && meta.settings.host_sinks == 0) {
+                remove.apply(hdr);
+            } else {
+                transit.apply(hdr, meta);
+            }
+        }
+    }
+}

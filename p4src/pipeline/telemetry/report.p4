@@ -1,0 +1,71 @@
+// Telemetry Report 2.0. A report is an egress clone, which gets its headers on the report port:
+//
+//     Ethernet | IPv4 | UDP | group | report | this switch's hop, or why it dropped | the packet, up to its BTH
+
+const bit<32> WEFT_COLLECTOR = 0x0afffffe;  // 10.255.255.254
+const bit<16> WEFT_UDP_PORT_REPORT = 32766;
+
+// Cell 0 counts reports, and cell 1 Fast CNPs.
+@name(".weft.made") counter(2, CounterType.packets) weft_made;
+
+// WeftFindBurst asks for a report of a queue that is over its threshold, but for each port only once an interval.
+control WeftFindBurst(inout metadata_t meta, in tick_t now) {
+    @name(".weft.port.next_burst") register<tick_t>(MAX_PORTS) next_burst;
+
+    apply {
+        if (meta.hop.queued > meta.link.burst_bytes) {
+            tick_t due;
+            next_burst.read(due, (bit<32>)meta.passage.out_port);
+            if (now >= due) {
+                next_burst.write((bit<32>)meta.passage.out_port, now + meta.settings.burst_interval);
+                meta.errand.congested = 1;
+            }
+        }
+    }
+}
+
+// WeftMakeReport is given a bare RoCE packet. Only the report of a tracked packet shows its INT.
+control WeftMakeReport(inout headers_t hdr, in metadata_t meta, in bit<16> int_port) {
+    @name(".weft.report.sequence") register<bit<22>>(1) next_sequence;
+
+    apply {
+        bit<16> inner_bytes = 40;
+        if (meta.errand.tracked == 1) {
+            hdr.in_band = { meta.errand.md };
+            hdr.ports.dst = int_port;
+            WEFT_GROW(hdr, weft_int_bytes(meta.errand.md))
+            inner_bytes = inner_bytes + weft_int_bytes(meta.errand.md);
+#define WEFT_RESTORE_PIECE(n) \
+    if ((meta.errand.md.words - WEFT_INT_FIXED_WORDS) & n != 0) { hdr.stack.words##n = { meta.errand.words##n }; }
+            WEFT_EACH_PIECE(WEFT_RESTORE_PIECE)
+        }
+
+        bit<22> sequence;
+        next_sequence.read(sequence, 0);
+        next_sequence.write(0, sequence + 1);
+        weft_made.count(0);
+        // An INT report (1) about an IPv4 packet (4), which starts with the ports.
+        hdr.report = { WEFT_UDP_PORT_REPORT, WEFT_UDP_PORT_REPORT, 0, 0, 2, 0, sequence, meta.settings.node,
+                       1, 4, 0, 0, 0, meta.errand.congested, meta.errand.tracked, meta.errand.intermediate, 0,
+                       0, 0, 0, 0, meta.hop.ports };
+        if (meta.errand.drop_reason != 0) {
+            hdr.report_drop = { meta.hop.priority, meta.errand.drop_reason, 0 };
+            hdr.report.dropped = 1;
+            hdr.report.contents = 0x4001;
+            hdr.report.metadata_words = 2;
+        } else {
+            hdr.report_hop = { meta.hop.latency, meta.hop.priority ++ meta.hop.queued, meta.hop.left,
+                               meta.hop.sent, meta.hop.mbps };
+            hdr.report.contents = 0x7400;
+            hdr.report.domain = WEFT_INT_DOMAIN;
+            hdr.report.domain_contents = 0xc000;
+            hdr.report.metadata_words = 7;
+        }
+        hdr.report.words = 2 + hdr.report.metadata_words + (bit<8>)(inner_bytes >> 2);
+        hdr.report.udp_length = 20 + ((bit<16>)hdr.report.words << 2);
+        hdr.report_ipv4 = { 4, 5, 0, 0, 20 + hdr.report.udp_length, 0, 2, 0, 64, PROTOCOL_UDP, 0,
+                            meta.settings.address, WEFT_COLLECTOR };
+        hdr.ethernet = { 16w0x0200 ++ WEFT_COLLECTOR, 16w0x0200 ++ meta.settings.address };
+        truncate(14 + (bit<32>)hdr.report_ipv4.length);
+    }
+}
