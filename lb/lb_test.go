@@ -116,6 +116,7 @@ func TestBadParameters(t *testing.T) {
 		{`@choices("a,b") @default("c")`, "", "not among its @choices"},
 		{`@default("rt")`, "", "rtt"},
 		{`@default("1 - 2")`, "", "negative"},
+		{`@unit("fraction") @default("(2^60)^4*(2^60)^4*(2^60)^4*(2^60)^4*(2^60)^4")`, "", "too large"},
 		{`@default("1") @max("1/0")`, "", "division by zero"},
 		{`@formula("rtt")`, "", `"rtt"`},
 		{`@default("2^32")`, "", "has 32 bits"},

@@ -71,6 +71,9 @@ func compileCopy(ctx context.Context, files map[string][]byte, main string) (Out
 	}
 	out, err := Compile(ctx, filepath.Join(scratch, path.Dir(main)), path.Base(main), includeDir)
 	if err != nil {
+		if text := err.Error(); strings.Contains(text, "not contain a `main'") && !strings.Contains(text, "error: ") {
+			return out, errors.New("it has no main: a scheme ends with #include <weft/switch.p4>")
+		}
 		if _, messages, ok := strings.Cut(err.Error(), "\n"); ok {
 			err = fmt.Errorf("it does not compile:\n%s", strings.TrimSpace(unusedParameter.ReplaceAllString(messages, "")))
 		}

@@ -101,6 +101,7 @@ func TestErrorsNameTheUsersLine(t *testing.T) {
 	tests := []struct{ main, port, want string }{
 		{mine, "const bit<9> OTHER = 1;", "\n" + path + ":3: "},
 		{mine, "\nconst bit<9> PORT = ;", "\nlib/port.p4:2: syntax error"},
+		{"", "", "it has no main"},
 		{strings.Replace(mine, "port.p4", "gone.p4", 1), "", "\n" + path + ":2:"},
 	}
 	for _, tt := range tests {
