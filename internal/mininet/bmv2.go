@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
 	p4v1 "github.com/p4lang/p4runtime/go/p4/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/p4rt"
@@ -80,7 +83,8 @@ func (s *Switch) tune(method string, args ...any) error {
 	return err
 }
 
-// Register reads a register of BMv2's by its name in the JSON. Only cells below 2^63 come back exactly.
+// Register reads a register of BMv2's by its name in the JSON. Thrift cannot carry 2^63 or more: such a cell
+// comes back as math.MaxInt64.
 func (s *Switch) Register(name string) ([]uint64, error) {
 	return s.thrift.call("standard:bm_register_read_all", int32(0), name)
 }
@@ -99,6 +103,9 @@ func (c withRegisters) Read(ctx context.Context, r *p4v1.ReadRequest) ([]*p4v1.E
 			continue
 		}
 		cells, err := c.sw.Register(register.GetPreamble().GetName())
+		if i := slices.Index(cells, math.MaxInt64); i >= 0 {
+			return nil, status.Errorf(codes.Unimplemented, "cell %d is beyond the 63 bits that BMv2's Thrift can carry", i)
+		}
 		entities := make([]*p4v1.Entity, len(cells))
 		for i, cell := range cells {
 			entities[i] = &p4v1.Entity{Entity: &p4v1.Entity_RegisterEntry{RegisterEntry: &p4v1.RegisterEntry{

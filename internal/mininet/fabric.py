@@ -24,7 +24,7 @@ from typing import Any
 import mininet.net
 from mininet.cli import CLI
 from mininet.link import Link
-from mininet.log import setLogLevel
+from mininet.log import output, setLogLevel
 from mininet.node import Switch
 
 CLONE_NEWNET = 0x40000000
@@ -115,6 +115,19 @@ class P4Switch(Switch):  # type: ignore[misc]
         return lost
 
 
+class Network(mininet.net.Mininet):  # type: ignore[misc]
+    def iperf(self, hosts: Any = None, l4Type: str = "TCP", udpBw: str = "10M", **_: Any) -> None:
+        """Stands in for Mininet's own, which waits for ever for a line that iperf 2.1 no longer prints."""
+        client, server = hosts or (self.hosts[0], self.hosts[-1])
+        udp = ["-u", "-b", udpBw] if l4Type == "UDP" else []
+        with server.popen(["iperf", "-s", *udp[:1]]) as listener:
+            try:
+                listener.stdout.readline()
+                output(client.cmd("iperf -t 5 -c", server.IP(), *udp))
+            finally:
+                listener.kill()
+
+
 class Fabric:
     """What Weft can ask for."""
 
@@ -127,7 +140,7 @@ class Fabric:
             checked(libc.mount(kind, place, kind, MS_NOSUID_NODEV_NOEXEC, None), f"mounting {place.decode()}")
         silence_ipv6()
         mininet.net.fixLimits = lambda: None  # it would raise limits of the whole machine
-        self.net = mininet.net.Mininet(controller=None, switch=P4Switch, link=WeftLink, build=False)
+        self.net = Network(controller=None, switch=P4Switch, link=WeftLink, build=False)
 
     def add_host(self, name: str) -> None:
         with network_of(self.net.addHost(name, ip=None).pid):

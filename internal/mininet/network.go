@@ -240,7 +240,12 @@ func (n *Network) about(id topo.NodeID, err error) error {
 }
 
 // Tap returns the socket that gets what a port sends, and whose frames arrive at that port.
-func (n *Network) Tap(id topo.NodeID, port int) *rawsock.Socket { return n.ends[id][port-1].tap }
+func (n *Network) Tap(id topo.NodeID, port int) *rawsock.Socket {
+	if port == tm.ReportPort {
+		return n.switches[id].reports
+	}
+	return n.ends[id][port-1].tap
+}
 
 // eachSocket visits the raw sockets that are open.
 func (n *Network) eachSocket(visit func(*rawsock.Socket)) {

@@ -131,9 +131,21 @@ func (s *Socket) Discard() {
 
 // Send puts a frame on the interface. It never waits: one that is refused is lost, as on a wire, and counted.
 func (s *Socket) Send(data []byte) {
-	if unix.Sendto(s.fd, data, unix.MSG_DONTWAIT, nil) != nil {
+	if !s.Offer(data) {
 		s.stats.Unsent++
 	}
+}
+
+// Offer is Send, except that it reports false if the interface is busy: a shaper, or a slow link, holds as many of
+// the socket's frames as it may. The frame can then be offered again.
+func (s *Socket) Offer(data []byte) (taken bool) {
+	err := unix.Sendto(s.fd, data, unix.MSG_DONTWAIT, nil)
+	if errors.Is(err, unix.EAGAIN) {
+		return false
+	} else if err != nil {
+		s.stats.Unsent++
+	}
+	return true
 }
 
 // Stats returns the counts so far.

@@ -17,6 +17,7 @@ func Adopt(int, string) (*Socket, error)        { return nil, errNeedsLinux }
 func (*Socket) Peek() ([]byte, time.Time, bool) { return nil, time.Time{}, false }
 func (*Socket) Discard()                        {}
 func (*Socket) Send([]byte)                     {}
+func (*Socket) Offer([]byte) bool               { return true }
 func (*Socket) Stats() Stats                    { return Stats{} }
 func (*Socket) Running(string) bool             { return false }
 func (*Socket) Close() error                    { return nil }

@@ -21,6 +21,8 @@ const (
 	batch = 256
 	// catchUp is the number of full packets that a port sends back to back after the process was held up.
 	catchUp = 4
+	// busyPause is how long a port waits before it tries a busy interface again.
+	busyPause = units.Time(200 * time.Microsecond)
 	// chorePeriod is how often links' states are read, captures flushed, and idle entries looked for.
 	chorePeriod = 50 * time.Millisecond
 )
@@ -32,7 +34,7 @@ const (
 func (s *Switch) takeOver(engine *v1model.Switch) {
 	var fastest units.Rate
 	for _, p := range s.wired {
-		fastest, p.due = max(fastest, p.rate), units.Never
+		fastest, p.due, p.waiting = max(fastest, p.rate), units.Never, nil
 	}
 	if fastest == 0 {
 		fastest = units.Gbps * scale
@@ -171,22 +173,29 @@ func (s *Switch) settle(now units.Time) {
 }
 
 // serve sends what a port may send at s.last, and notes when it may send again.
+// While an interface is busy its port sends nothing, so that a backlog grows where P4 sees it.
 func (s *Switch) serve(p *port, now units.Time) {
 	for p.freeAt <= s.last {
-		f := s.manager.Transmit(s.last, p.number)
-		if f == nil {
-			break
+		if p.waiting == nil {
+			if p.waiting = s.manager.Transmit(s.last, p.number); p.waiting == nil {
+				break
+			}
+		}
+		f := p.waiting
+		if p.socket != nil && !p.socket.Offer(f.Head) {
+			p.freeAt, p.due = now+busyPause, now+busyPause
+			return
+		}
+		if p.out.add(f.Head); p.number == s.cfg.CPUPort && p.number != 0 {
+			s.Server.PacketIn(f.Head)
 		}
 		if p.rate != 0 {
 			p.freeAt = max(s.last, now-catchUp*p.rate.Time(units.Size(s.cfg.FullWire))) + p.rate.Time(units.Size(f.Wire))
 		}
-		if p.socket != nil {
-			p.out.add(f.Head)
-			p.socket.Send(f.Head)
-		} else if p.number == s.cfg.CPUPort && p.number != 0 {
-			s.Server.PacketIn(f.Head)
-		}
 		s.pool.Put(f)
+		p.waiting = nil
 	}
-	p.due = max(s.manager.Ready(p.number), p.freeAt, s.last+1)
+	if p.waiting == nil {
+		p.due = max(s.manager.Ready(p.number), p.freeAt, s.last+1)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/gopacket/layers"
 	"github.com/google/gopacket/pcapgo"
 
+	"github.com/weft-lab/weft/frame"
 	"github.com/weft-lab/weft/internal/rawsock"
 	"github.com/weft-lab/weft/units"
 )
@@ -24,7 +25,9 @@ type port struct {
 	rate   units.Rate // scaled; 0 if it is not paced
 	// freeAt is when the last frame has left, and due when to send the next, or units.Never.
 	freeAt, due units.Time
-	in, out     *capture
+	// waiting is a frame that has been through egress, and found the interface busy.
+	waiting *frame.Frame
+	in, out *capture
 }
 
 func (p *port) open(cfg Port, folder string) (err error) {
