@@ -98,7 +98,11 @@ func checkSame(t *testing.T, what string, want, got map[string]string) {
 }
 
 func TestResultsAreTheSameOnAnyNumberOfWorkers(t *testing.T) {
-	for _, scheme := range append(plan.BuiltinNames(), "conweave:hold=recirculate", "host-spray:cc=credit", "ecmp:cc=hpcc") {
+	schemes := []string{"conweave:hold=recirculate", "host-spray:cc=credit", "ecmp:cc=hpcc"}
+	if !testing.Short() {
+		schemes = append(schemes, plan.BuiltinNames()...)
+	}
+	for _, scheme := range schemes {
 		t.Run(scheme, func(t *testing.T) {
 			s := describe("fat-tree:k=4,oversub=2", "lb="+scheme, "load=poisson:cdf=storage,load=0.3,duration=100us", "load=allreduce:algo=hd,size=256KB,ranks=8",
 				"fault=down:link=leaf0-spine0,at=30us", "fault=up:link=leaf0-spine0,at=90us", "fault=loss:rate=0.0005,at=10us", "fault.controller=20us")
