@@ -155,6 +155,18 @@ func TestSchemesOfOneNameAreToldApart(t *testing.T) {
 	a.repeats("first/ecmp-3")
 }
 
+func TestAnEmptyTableIsPointedOut(t *testing.T) {
+	a := newAuthor(t)
+	a.receives("planned", "copy.json", "copy.txtpb")
+	if s := a.runs("--lb copy.json"+twoLeaves, 0)[0]; s.Slowdown != a.runs("--lb planned"+twoLeaves, 0)[0].Slowdown {
+		t.Errorf("a copy did not get its controller: %+v", s.Slowdown)
+	}
+	for _, file := range []string{"copy.json", "copy.txtpb"} {
+		a.saves(file, strings.ReplaceAll(a.reads(file), "planned.", "mine."))
+	}
+	a.types("run --lb copy.json"+twoLeaves, 0, "nothing fills mine.pairs, so")
+}
+
 func TestBadSchemeFilesAreRefused(t *testing.T) {
 	a := newAuthor(t)
 	a.receives("letflow", "lone.json", "elsewhere.txtpb")

@@ -119,6 +119,10 @@ func (e *Experiment) readScheme(spec param.Spec) (choice, error) {
 	if p.Warnings != "" {
 		e.warn("%s compiles with warnings:\n%s", spec.Name, p.Warnings)
 	}
+	if tables := unfilledTables(s); tables != nil {
+		e.warn("%s: nothing fills %s, so every lookup misses: a table with keys needs entries in the P4, or a controller in Go (see docs/writing-schemes.md)",
+			spec.Name, strings.Join(tables, ", "))
+	}
 	if name := e.freeName(s); name != s.Name {
 		e.warn("another scheme is called %s, so %s and its settings are called %s here", s.Name, spec.Name, name)
 		s.Name = name
@@ -139,6 +143,22 @@ func (e *Experiment) readScheme(spec param.Spec) (choice, error) {
 	}
 	spec.Name = e.keepTogether(files) + s.Name + ".json"
 	return choice{scheme: s, spec: spec}, nil
+}
+
+// unfilledTables lists the scheme's own tables that have keys and will stay empty.
+func unfilledTables(s *lb.Scheme) (names []string) {
+	bare, err := Builtin("ecmp")
+	if err != nil || s.Controller != nil {
+		return nil
+	}
+	for _, t := range s.Info.Proto().GetTables() {
+		name := t.GetPreamble().GetName()
+		given := slices.ContainsFunc(bare.Info.Proto().GetTables(), func(u *configv1.Table) bool { return u.GetPreamble().GetName() == name })
+		if !given && len(t.GetMatchFields()) > 0 && !t.GetIsConstTable() && !t.GetHasInitialEntries() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // freeName returns a name for s that no different program of the experiment has.
