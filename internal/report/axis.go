@@ -14,7 +14,7 @@ type axis struct {
 	label  string
 	column string // in the CSV
 	log    bool
-	// A linear axis starts at floor, unless it is tight or the data go below that.
+	// A linear axis starts at floor, unless the data go below that, or it is tight and they are far from it.
 	floor float64
 	tight bool
 	// ticks, if set, stand in for round numbers, and the axis ends margin beyond them and the data.
@@ -53,7 +53,7 @@ func (a axis) apply(to *plot.Axis, values []float64, horizontal bool) {
 	case a.log:
 		lo, hi, ticks = logTicks(lo, hi)
 	default:
-		if !a.tight {
+		if !a.tight || lo < hi/10 {
 			lo = min(lo, a.floor)
 		}
 		lo, hi, ticks = linearTicks(lo, hi, horizontal)
@@ -66,6 +66,7 @@ func (a axis) apply(to *plot.Axis, values []float64, horizontal bool) {
 	to.Label.TextStyle.Font, to.Label.TextStyle.Color, to.Label.Padding = textStyle(textSize, 0, 0).Font, ink, 2
 	to.Tick.Label.Font, to.Tick.Label.Color = textStyle(smallSize, 0, 0).Font, ink
 	to.Label.Text = fit(to.Label.TextStyle, a.label, panelWidth-40)
+	to.Tick.Label.YAlign -= 0.1 // the library sets labels a little high
 	if ticks = slices.Clone(ticks); horizontal {
 		thin(to, ticks)
 	} else {

@@ -32,6 +32,7 @@ const (
 type series struct {
 	label string
 	style
+	width  vg.Length // of its line: 0 is the usual, and less is none
 	points []point
 }
 
@@ -63,7 +64,7 @@ func (c *chart) legend() []series {
 	keys := slices.Clone(c.series)
 	if c.kind == dots {
 		for i := range keys {
-			keys[i].dashes = []vg.Length{0.01, 100}
+			keys[i].width = -1
 		}
 	}
 	return keys
@@ -79,7 +80,7 @@ func (c *chart) draw(canvas draw.Canvas) {
 		for _, pt := range s.points {
 			xs, ys = append(xs, pt.x), append(ys, pt.Mean, pt.Mean+pt.CI)
 			if !c.y.log || pt.Mean-pt.CI > pt.Mean/2 {
-				ys = append(ys, max(pt.Mean-pt.CI, min(pt.Mean, 0)))
+				ys = append(ys, max(pt.Mean-pt.CI, min(pt.Mean, c.y.floor)))
 			}
 		}
 	}
@@ -111,13 +112,14 @@ func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 			canvas.StrokeLine2(draw.LineStyle{Color: rule, Width: 0.4}, canvas.Min.X, toY(t.Value), canvas.Max.X, toY(t.Value))
 		}
 	}
-	note, free := textStyle(smallSize, draw.XLeft, draw.YTop), canvas.Min.X
+	note, free := textStyle(smallSize, draw.XLeft, draw.YTop), [3]vg.Length{} // where each row of labels has room from
 	for _, e := range c.events {
 		if x := toX(e.x); e.x >= p.X.Min && e.x <= p.X.Max {
 			canvas.StrokeLine2(draw.LineStyle{Color: faint, Width: 0.5, Dashes: dotted}, x, canvas.Min.Y, x, canvas.Max.Y)
-			if end := x + 2 + note.Width(e.label); x >= free && end < canvas.Max.X+6 {
-				canvas.FillText(note, vg.Point{X: x + 2, Y: canvas.Max.Y}, e.label)
-				free = end
+			row := slices.IndexFunc(free[:], func(from vg.Length) bool { return from <= x })
+			if end := x + 2 + note.Width(e.label); row >= 0 && end < canvas.Max.X+6 {
+				canvas.FillText(note, vg.Point{X: x + 2, Y: canvas.Max.Y - vg.Length(row*smallSize)}, e.label)
+				free[row] = end
 			}
 		}
 	}
@@ -132,6 +134,9 @@ func (c *chart) Plot(canvas draw.Canvas, p *plot.Plot) {
 			if line = append(line, at); pt.CI > 0 && c.kind != curves {
 				whisker(&canvas, s.style, vg.Point{X: at.X, Y: clamped(pt.Mean - pt.CI)}, vg.Point{X: at.X, Y: clamped(pt.Mean + pt.CI)}, vg.Point{X: 1.5})
 			}
+		}
+		if len(line) > 120 && c.x.tight {
+			s.width = 0.8 // a time series is restless
 		}
 		if c.kind != dots && len(line) > 1 {
 			canvas.StrokeLines(s.line(), line)

@@ -35,19 +35,22 @@ func (r *report) topology() *figure {
 	f := &figure{
 		name: "topology", title: "The fabric, coloured by link load",
 		caption: "Hosts are at the bottom. The half of a link that starts at a switch shows what that switch sent on it, " +
-			"as a share of the link's rate over the whole run." + r.firstSeedOnly(),
+			"as a share of the link's rate over the time of the longest run, so that equal bytes have equal colours." + r.firstSeedOnly(),
 	}
 	var all []*fabricMap
 	schemes := results.Schemes(r.detailed[0])
-	full, cut := 0.0, false
+	full, longest, cut := 0.0, 0.0, false
 	for _, seeds := range schemes {
-		m := newFabricMap(r.schemeTitle(seeds[0]), r.table(seeds[0], "ports.csv"))
+		longest = max(longest, seeds[0].DurationUS)
+	}
+	for _, seeds := range schemes {
+		m := newFabricMap(r.schemeTitle(seeds[0]), r.table(seeds[0], "ports.csv"), seeds[0].DurationUS/longest)
 		if len(m.ports) > 0 {
 			all, full, cut = append(all, m), max(full, m.ports[len(m.ports)-1].use), m.keepBusiest(maxMapPorts/len(schemes)) || cut
 		}
 	}
 	for _, m := range all {
-		m.full, f.panels = max(math.Ceil(full*10-1e-9)/10, 0.1), append(f.panels, m)
+		m.full, f.panels = max(math.Ceil(full*100-1e-9)/100, 0.01), append(f.panels, m)
 	}
 	if cut {
 		f.caption += " The fabric is large, so only its busiest ports are drawn; each result's ports.csv has them all."
@@ -55,16 +58,17 @@ func (r *report) topology() *figure {
 	return f
 }
 
-func newFabricMap(title string, t results.Table) *fabricMap {
+// newFabricMap scales the ports' use by the share of the time that the run took.
+func newFabricMap(title string, t results.Table, share float64) *fabricMap {
 	m, tiers, seen := &fabricMap{title: title}, map[float64][]string{}, map[string]bool{}
 	place := func(name string, tier float64) {
 		if !seen[name] {
 			seen[name], tiers[tier] = true, append(tiers[tier], name)
 		}
 	}
-	rows := slices.DeleteFunc(t.Rows, func(row results.Row) bool { return math.IsNaN(row.Number("use") + row.Number("tier")) })
+	rows := slices.DeleteFunc(t.Rows, func(row results.Row) bool { return math.IsNaN(share + row.Number("use") + row.Number("tier")) })
 	for _, row := range rows {
-		p := mapPort{row.Text("switch"), row.Text("peer"), row.Number("peer_tier") == 0, row.Number("use")}
+		p := mapPort{row.Text("switch"), row.Text("peer"), row.Number("peer_tier") == 0, row.Number("use") * share}
 		if place(p.from, row.Number("tier")); p.toHost {
 			place(p.to, 0)
 		}

@@ -131,13 +131,31 @@ func (r *report) warnings() []string {
 	return append(notes, ofRuns...)
 }
 
-// eachCell calls use with the seeds of each scheme at each point, and the cells that name them.
-func (r *report) eachCell(use func(name []string, seeds []*results.Stored)) {
+// eachCell calls use with the seeds of each scheme at each point, the cells that name them, and the first scheme's seeds.
+func (r *report) eachCell(use func(name []string, seeds, first []*results.Stored)) {
 	for _, runs := range r.Points() {
+		first := slices.DeleteFunc(slices.Clone(runs), func(run *results.Stored) bool { return run.LB != r.Runs[0].LB })
 		for _, seeds := range results.Schemes(runs) {
-			use(slices.Clip(append(slices.Clone(seeds[0].Values), seeds[0].LB)), seeds)
+			use(slices.Clip(append(slices.Clone(seeds[0].Values), seeds[0].LB)), seeds, first)
 		}
 	}
+}
+
+// ratio compares two schemes seed by seed. They had the same flows, so most of what differs between seeds cancels,
+// and a difference can be certain where their own intervals overlap.
+func ratio(metric string, seeds, to []*results.Stored) results.Estimate {
+	var ratios []float64
+	for _, run := range seeds {
+		if i := slices.IndexFunc(to, func(other *results.Stored) bool { return other.Scenario.Seed == run.Scenario.Seed }); i >= 0 {
+			x, ok := run.Metric(metric)
+			base, _ := to[i].Metric(metric)
+			if !ok || base == 0 {
+				return results.Estimate{}
+			}
+			ratios = append(ratios, x/base)
+		}
+	}
+	return results.Estimated(ratios)
 }
 
 func (r *report) summary() table {
@@ -153,7 +171,8 @@ func (r *report) summary() table {
 	for _, name := range names {
 		t.Heading = append(t.Heading, cmp.Or(labels[name], metric(name).label))
 	}
-	r.eachCell(func(row []string, seeds []*results.Stored) {
+	t.Heading = append(t.Heading, "Mean FCT over "+r.Runs[0].LB+"'s")
+	r.eachCell(func(row []string, seeds, first []*results.Stored) {
 		for _, name := range names {
 			e := results.EstimateOf(name, seeds)
 			if labels[name] != "" {
@@ -162,7 +181,7 @@ func (r *report) summary() table {
 				row = append(row, e.String())
 			}
 		}
-		t.Rows = append(t.Rows, row)
+		t.Rows = append(t.Rows, append(row, ratio("fct_mean_us", seeds, first).String()))
 	})
 	for _, b := range r.baselines {
 		row := append(slices.Clone(r.Runs[0].Values), b.label, fmt.Sprint(b.flows))
@@ -174,15 +193,16 @@ func (r *report) summary() table {
 	return t
 }
 
-// metrics has every metric's mean and interval.
+// metrics has every metric's mean, its ratio to the first scheme's, and their intervals.
 func (r *report) metrics() table {
-	t, names := table{Heading: append(slices.Clone(r.Keys), "lb", "metric", "mean", "ci95", "seeds")}, results.MetricNames(r.Runs)
-	r.eachCell(func(row []string, seeds []*results.Stored) {
+	t, names := table{Heading: append(slices.Clone(r.Keys), "lb", "metric", "seeds", "mean", "ci95", "ratio", "ratio_ci95")}, results.MetricNames(r.Runs)
+	cells := func(e results.Estimate) []string {
+		return append([]string{number(e.Mean), number(e.CI)}[:min(e.N, 2)], "", "")[:2]
+	}
+	r.eachCell(func(row []string, seeds, first []*results.Stored) {
 		for _, name := range names {
-			if e := results.EstimateOf(name, seeds); e.N == 1 {
-				t.Rows = append(t.Rows, append(row, name, number(e.Mean), "", "1"))
-			} else if e.N > 1 {
-				t.Rows = append(t.Rows, append(row, name, number(e.Mean), number(e.CI), fmt.Sprint(e.N)))
+			if e := results.EstimateOf(name, seeds); e.N > 0 {
+				t.Rows = append(t.Rows, slices.Concat(row, []string{name, fmt.Sprint(e.N)}, cells(e), cells(ratio(name, seeds, first))))
 			}
 		}
 	})

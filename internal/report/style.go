@@ -119,8 +119,8 @@ func stylesOf(labels []string) map[string]style {
 	return styles
 }
 
-func (s style) line() draw.LineStyle {
-	return draw.LineStyle{Color: s.colour, Width: 1.1, Dashes: s.dashes}
+func (s series) line() draw.LineStyle {
+	return draw.LineStyle{Color: s.colour, Width: cmp.Or(s.width, 1.1), Dashes: s.dashes}
 }
 
 func (s style) mark(c *draw.Canvas, at vg.Point) {

@@ -167,10 +167,10 @@ func (e Estimate) String() string {
 		return "-"
 	}
 	decimals := 0
-	for limit := 1000.0; limit >= 10 && e.Mean < limit && e.Mean != math.Trunc(e.Mean); limit /= 10 {
+	for limit := 1000.0; limit >= 10 && e.Mean < limit && (e.CI > 0 || e.Mean != math.Trunc(e.Mean)); limit /= 10 {
 		decimals++
 	}
-	if e.N == 1 {
+	if e.N == 1 || e.CI == 0 {
 		return fmt.Sprintf("%.*f", decimals, e.Mean)
 	}
 	return fmt.Sprintf("%.*f ± %.*f", decimals, e.Mean, decimals, e.CI)

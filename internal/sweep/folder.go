@@ -55,11 +55,11 @@ func (s *Sweep) Open(dir string, overwrite bool) (*Folder, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
+		return nil, explainFull(err)
 	}
 	unlock, err := lock(filepath.Join(dir, ownerLock), true)
 	if err != nil {
-		return nil, err
+		return nil, explainFull(err)
 	}
 	f := &Folder{
 		Sweep: s, Progress: func(float64) {}, Notice: func(string) {}, dir: dir, overwrite: overwrite, unlock: unlock,

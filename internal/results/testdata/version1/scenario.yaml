@@ -1,0 +1,78 @@
+version: 1
+name: version-1
+topology: leaf-spine:delay=1us,hosts=2,leaves=2,parallel=1,rate=100Gbps,spines=2,uplink=100Gbps
+flows: inputs/flows.txt
+workload:
+  - poisson:at=0s,cdf=storage,duration=50us,hosts=all,load=0.5,name=poisson,priority=3
+  - allreduce:algo=ring,at=0s,compute=0s,hosts=all,iterations=1,name=allreduce,placement=packed,priority=3,qps=1,ranks=4,size=64KB
+lb:
+  - letflow
+cc: dcqcn
+recovery: gbn
+pfc: true
+fault:
+  - slow:at=20us,link=leaf0-spine0,rate=50Gbps
+target: sim
+seed: 1
+set:
+  buffer.alpha: "1"
+  buffer.queue_limit: 0B
+  buffer.size: auto
+  dcqcn.alpha_timer: 1us
+  dcqcn.cnp_interval: 4us
+  dcqcn.decrease_timer: 4us
+  dcqcn.fast_recovery: "1"
+  dcqcn.form: nic
+  dcqcn.g: "0.00390625"
+  dcqcn.increase_timer: 300us
+  dcqcn.min_rate: 100Mbps
+  dcqcn.notify: cnp
+  dcqcn.rai: 40Mbps
+  dcqcn.rhai: 100Mbps
+  ecn.drain: 8us
+  ecn.enabled: "true"
+  ecn.fast_cnp: "false"
+  ecn.kmax: auto
+  ecn.kmax_ratio: "4"
+  ecn.kmin: auto
+  ecn.pmax: "0.2"
+  fault.controller: 2ms
+  fault.detection: 10us
+  letflow.gap: 100us
+  letflow.slots: "65536"
+  link.free_headers: "false"
+  link.whole_ns: "false"
+  nic.ack_every: "1"
+  nic.ack_size: auto
+  nic.data_overhead: auto
+  nic.first_psn: "0"
+  nic.link_overhead: 24B
+  nic.mtu: 1KiB
+  nic.nak_is_cnp: "false"
+  nic.nak_repeat: 0s
+  nic.retries: "15"
+  nic.rto: 4.608ms
+  nic.rto_in_pause: "false"
+  nic.rto_max: 32ms
+  nic.rto_on_send: "false"
+  nic.rto_rtts: "4"
+  nic.window: 0B
+  pfc.alpha: "0.125"
+  pfc.headroom: auto
+  pfc.lapse: 0s
+  pfc.reserve: 4KiB
+  pfc.resume_offset: 3KiB
+  pfc.watchdog: 0s
+  pfc.watchdog_recovery: 0s
+  results.flows: "1"
+  results.imbalance_interval: 100us
+  results.interval: auto
+  results.points: "8"
+  results.ports: leaf0-spine0
+  sim.stall_limit: 200ms
+  switch.clock_skew: 0s
+  switch.depth_staleness: 0s
+  switch.portable: "false"
+  trim.enabled: "false"
+inputs:
+  inputs/flows.txt: 3fb303f3a39c33bfb9f447feb6a5952fc8369d107778ebd5d03766ae9b91d819
