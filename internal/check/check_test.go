@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,8 +37,8 @@ func checked(t *testing.T, name string, own ...*lb.Scheme) *Report {
 	return report
 }
 
-// altered returns a built-in program as the scheme "broken", after edit has changed its actions.
-func altered(t *testing.T, name string, edit func(actions []any)) *lb.Scheme {
+// altered returns a built-in program as the scheme "broken", after edit has changed its JSON.
+func altered(t *testing.T, name string, edit func(program map[string]any)) *lb.Scheme {
 	t.Helper()
 	text, info, err := p4src.Program(name)
 	if err != nil {
@@ -50,7 +51,7 @@ func altered(t *testing.T, name string, edit func(actions []any)) *lb.Scheme {
 		if err := d.Decode(&program); err != nil {
 			t.Fatal(err)
 		}
-		edit(program["actions"].([]any))
+		edit(program)
 		if text, err = json.Marshal(program); err != nil {
 			t.Fatal(err)
 		}
@@ -62,10 +63,15 @@ func altered(t *testing.T, name string, edit func(actions []any)) *lb.Scheme {
 	return s
 }
 
-// appending returns an edit that adds a primitive to an action.
-func appending(action, primitive string) func([]any) {
-	return func(actions []any) {
-		for _, a := range actions {
+// appending returns an edit that adds a primitive to an action. HEADER in it stands for p4c's name for that header.
+func appending(action, header, primitive string) func(map[string]any) {
+	return func(program map[string]any) {
+		for _, h := range program["headers"].([]any) {
+			if name := h.(map[string]any)["name"].(string); regexp.MustCompile(`^_?` + header + `\d*$`).MatchString(name) {
+				primitive = strings.ReplaceAll(primitive, "HEADER", name)
+			}
+		}
+		for _, a := range program["actions"].([]any) {
 			if a := a.(map[string]any); a["name"] == action {
 				a["primitives"] = append(a["primitives"].([]any), json.RawMessage(primitive))
 			}
@@ -131,14 +137,14 @@ func TestEachCheckCatchesItsMistake(t *testing.T) {
 		{"random controller", detoured(t, new(fickle)), []string{"repeats exactly", "link failure"}, "in a second run"},
 		{
 			"alters the UDP port",
-			altered(t, "ecmp", appending("host_port",
-				`{"op": "assign", "parameters": [{"type": "field", "value": ["ports", "src"]}, {"type": "hexstr", "value": "0x1234"}]}`)),
+			altered(t, "ecmp", appending("host_port", "ports",
+				`{"op": "assign", "parameters": [{"type": "field", "value": ["HEADER", "src"]}, {"type": "hexstr", "value": "0x1234"}]}`)),
 			[]string{"ICRC intact", "all delivered"}, "bad_icrc",
 		},
 		{
 			"indexes past a register",
-			altered(t, "letflow", appending("source.set_params", `{"op": "register_write", "parameters": [
-				{"type": "register_array", "value": "weft.flowlets"}, {"type": "field", "value": ["ipv4", "dst"]}, {"type": "hexstr", "value": "0x1"}]}`)),
+			altered(t, "letflow", appending("source.set_params", "ipv4", `{"op": "register_write", "parameters": [
+				{"type": "register_array", "value": "weft.flowlets"}, {"type": "field", "value": ["HEADER", "dst"]}, {"type": "hexstr", "value": "0x1"}]}`)),
 			[]string{"indices in range", "all delivered"}, "past the end",
 		},
 	}
@@ -161,12 +167,12 @@ func TestStateAndHardware(t *testing.T) {
 	tests := []struct {
 		scheme   string
 		memory   Memory
-		header   bool
+		header   int
 		hardware []string
 	}{
-		{"letflow", Memory{"weft.flowlets", "register", 65536, 56, 65536 * 56}, false, nil},
-		{"dlb", Memory{"weft.load.ports", "register", 256, 64, 256 * 64}, false, []string{"switch.depth_staleness", "4 cells of weft.load.ports (weft/load.p4:"}},
-		{"conweave", Memory{"circulating", "register", 256, 16, 256 * 16}, true, []string{"queues that P4 pauses", "timers recirculated"}},
+		{"letflow", Memory{"weft.flowlets", "register", 65536, 56, 65536 * 56}, 0, nil},
+		{"dlb", Memory{"weft.load.ports", "register", 256, 64, 256 * 64}, 0, []string{"switch.depth_staleness", "4 cells of weft.load.ports (weft/load.p4:"}},
+		{"conweave", Memory{"circulating", "register", 256, 16, 256 * 16}, 8 + 9, []string{"queues that P4 pauses", "timers recirculated"}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.scheme, func(t *testing.T) {
@@ -174,7 +180,7 @@ func TestStateAndHardware(t *testing.T) {
 			if r.Failures() != nil || r.Warnings != nil {
 				t.Errorf("verdicts %v, warnings %v", r.Verdicts, r.Warnings)
 			}
-			if !slices.Contains(r.State, tt.memory) || r.StateBits < tt.memory.Bits || (r.HeaderBytes > 0) != tt.header {
+			if !slices.Contains(r.State, tt.memory) || r.StateBits < tt.memory.Bits || r.HeaderBytes != tt.header {
 				t.Errorf("state %v of %d bits, header of %d bytes", r.State, r.StateBits, r.HeaderBytes)
 			}
 			if tt.hardware == nil && (len(r.Hardware) > 0 || len(r.State) != 1) {

@@ -3,6 +3,7 @@ package check
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -152,6 +153,9 @@ func entryWidth(t *configv1.Table, info *configv1.P4Info) int64 {
 	return int64(keys + widest)
 }
 
+// addedHeader matches the pipeline's names for the shim and the scheme's header, which p4c may have decorated.
+var addedHeader = regexp.MustCompile(`^_?(shim|scheme)\d*$`)
+
 // headerBytes returns the length of the scheme's header and of the shim before it, or 0 if it has none.
 func headerBytes(program []byte) int {
 	var p struct {
@@ -168,7 +172,7 @@ func headerBytes(program []byte) int {
 	bits := 0
 	for _, h := range p.Headers {
 		for _, t := range p.Types {
-			if t.Name != h.Type || h.Name != "shim" && h.Name != "scheme" {
+			if t.Name != h.Type || !addedHeader.MatchString(h.Name) {
 				continue
 			}
 			for _, field := range t.Fields {

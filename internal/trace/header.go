@@ -6,6 +6,7 @@ import (
 	"github.com/weft-lab/weft/int/csig"
 	"github.com/weft-lab/weft/int/md"
 	"github.com/weft-lab/weft/roce"
+	"github.com/weft-lab/weft/roce/nic"
 )
 
 // firstQP is the queue pair of flow 0.
@@ -13,11 +14,11 @@ const firstQP = 2
 
 // A header is what the tracer needs of a RoCEv2 packet.
 type header struct {
-	opcode            roce.Opcode
-	qp                int
-	psn               uint32
-	port              uint16
-	marked, becn, nak bool
+	opcode                     roce.Opcode
+	qp                         int
+	psn                        uint32
+	port                       uint16
+	marked, trimmed, becn, nak bool
 }
 
 // readHeader reads a frame on a host's link, where it may have a CSIG tag and an INT stack, but no scheme's header.
@@ -43,7 +44,8 @@ func readHeader(b []byte) (h header, ok bool) {
 	}
 	h = header{
 		opcode: roce.Opcode(bth[0]), becn: bth[4]&0x40 != 0, port: binary.BigEndian.Uint16(udp), marked: ip[1]&3 == 3,
-		qp: int(binary.BigEndian.Uint32(bth[4:]) & roce.PSNMask), psn: binary.BigEndian.Uint32(bth[8:]) & roce.PSNMask,
+		trimmed: ip[1]>>2 == nic.TrimmedDSCP,
+		qp:      int(binary.BigEndian.Uint32(bth[4:]) & roce.PSNMask), psn: binary.BigEndian.Uint32(bth[8:]) & roce.PSNMask,
 	}
 	h.nak = h.opcode == roce.OpAck && len(bth) > roce.BTHLen && bth[roce.BTHLen] == roce.SyndromeNAK
 	return h, true

@@ -257,6 +257,10 @@ func (t *tracer) portName(sw topo.NodeID, port int) string {
 
 func (t *tracer) deliver(p *packet, at units.Time, host topo.NodeID, f *frame.Frame) {
 	h, _ := readHeader(f.Head)
+	if h.trimmed {
+		t.end(p, at, "arrived trimmed at "+t.nodes[host].Name)
+		return
+	}
 	text := fmt.Sprint("arrives, ", at-p.sent, " after it was sent")
 	if h.marked {
 		text += ", marked by ECN"
@@ -268,7 +272,7 @@ func (t *tracer) deliver(p *packet, at units.Time, host topo.NodeID, f *frame.Fr
 	t.print(p)
 }
 
-// end records that a packet will not arrive.
+// end records that a packet's payload will not arrive.
 func (t *tracer) end(p *packet, at units.Time, fate string) {
 	t.totals.addLoss(fate)
 	p.lines.step(at, "", "%s", fate)

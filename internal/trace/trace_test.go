@@ -125,6 +125,9 @@ func TestTheSummaryAgreesWithTheResult(t *testing.T) {
 		{"overflow", "dropped at leaf1 (queue_full)", scenario.Scenario{
 			LB: []string{"ecmp"}, CC: "none", Recovery: "irn", Fault: []string{"slow:host=h7,rate=10G"}, Set: map[string]string{"buffer.queue_limit": "20KB"},
 		}},
+		{"trimming", "arrived trimmed at h7", scenario.Scenario{LB: []string{"ecmp"}, CC: "credit", Fault: []string{"slow:host=h7,rate=10G,at=1us"}}},
+		{"INT", "arrives", scenario.Scenario{LB: []string{"conga"}, CC: "hpcc"}},
+		{"CSIG", "arrives", scenario.Scenario{LB: []string{"conweave"}, CC: "hpcc-csig"}},
 		{"marks", "marked by ECN\n", scenario.Scenario{LB: []string{"ecmp"}, Fault: []string{"slow:host=h7,rate=10G"}, Set: map[string]string{"ecn.drain": "1us"}}},
 		{"pauses", ", paused for ", scenario.Scenario{
 			LB: []string{"ecmp"}, CC: "none", Fault: []string{"slow:host=h7,rate=10G"}, Set: map[string]string{"pfc.alpha": "0.001", "nic.window": "10MB"},
@@ -139,7 +142,7 @@ func TestTheSummaryAgreesWithTheResult(t *testing.T) {
 				t.Errorf("no packet shows %q:\n%s", tt.shows, summary)
 			}
 			p := result.Summary.Packets
-			arrived, lost := sum(summary, `(\d+) arrived`), sum(summary, `\n  (\d+) \D`)
+			arrived, lost := sum(summary, `(\d+) arrived,`), sum(summary, `\n  (\d+) \D`)
 			got := fmt.Sprint(sum(summary, `(\d+) sent`), sum(summary, `(\d+) of them again`), sum(summary, `(\d+) reordered`), arrived+lost, strings.Count(steps, "\npacket "))
 			if want := fmt.Sprint(p.Sent, p.Retransmitted, p.Reordered, p.Sent, p.Sent); got != want {
 				t.Errorf("sent, again, reordered, accounted for, shown = %s, want %s:\n%s", got, want, summary)
