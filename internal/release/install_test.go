@@ -78,7 +78,7 @@ func TestGoInstallInAClone(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
 		testenv.Lacks(t, "git", "the source is not a git checkout")
 	}
-	sh(t, dir, `git clone "file://$1" clone; cd clone; CGO_ENABLED=0 GOBIN="$2/bin" go install -trimpath ./cmd/weft`, root, dir)
+	sh(t, dir, `git clone "file://$1" clone; cd clone; CGO_ENABLED=0 GOBIN="$2/bin" go install -buildvcs=auto -trimpath ./cmd/weft`, root, dir)
 	commit := sh(t, dir, `git -C clone describe --tags --exact-match 2>/dev/null || git -C clone rev-parse HEAD | cut -c1-12; rm -rf clone`)
 	program := filepath.Join(dir, "bin", "weft")
 	works(t, program)

@@ -1,7 +1,15 @@
 // Package release says which build of Weft this is.
 package release
 
-import "runtime/debug"
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"sync"
+)
 
 const module = "github.com/weft-lab/weft"
 
@@ -22,3 +30,24 @@ func Version() string {
 	}
 	return "devel"
 }
+
+// Build tells apart programs that Version does not: those built without a version, or from edited sources.
+// It is "" for any other, and where executables are not ELF files.
+func Build() string { return build() }
+
+var build = sync.OnceValue(func() string {
+	path, err := os.Executable()
+	if v := Version(); err != nil || v != "devel" && !strings.HasSuffix(v, "+dirty") {
+		return ""
+	}
+	file, err := elf.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	var id []byte
+	if note := file.Section(".note.go.buildid"); note != nil {
+		id, _ = note.Data()
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(id))[:12]
+})

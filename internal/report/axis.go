@@ -22,11 +22,12 @@ type axis struct {
 	margin float64
 }
 
-// short shows a number in a few characters, such as 1.5k.
-func short(x float64, digits int) string {
+// short shows a number in a few characters, such as 1.5k. Thousands are spelt out unless the scale is in them too.
+func short(x float64, digits int, scale float64) string {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
 	suffix := ""
 	for _, next := range []string{"k", "M", "G", "T"} {
-		if math.Abs(x) < 1000 || suffix == "" && math.Abs(x) < 10_000 {
+		if math.Abs(x) < 1000 || scale < 1000 {
 			break
 		}
 		x, suffix = x/1000, next
@@ -107,10 +108,10 @@ func linearTicks(lo, hi float64, horizontal bool) (from, to float64, ticks []plo
 	}
 	first := math.Ceil(lo/step - slack)
 	if first*step-lo > step/3 && !horizontal {
-		ticks = append(ticks, plot.Tick{Value: lo, Label: short(lo, 3)})
+		ticks = append(ticks, plot.Tick{Value: lo, Label: short(lo, 3, hi/10)})
 	}
 	for i := first; i <= hi/step+slack; i++ {
-		ticks = append(ticks, plot.Tick{Value: min(max(i*step, lo), hi), Label: short(i*step+0, 9)})
+		ticks = append(ticks, plot.Tick{Value: min(max(i*step, lo), hi), Label: short(i*step+0, 9, hi/10)})
 	}
 	return lo, hi, ticks
 }
@@ -123,7 +124,7 @@ func logTicks(lo, hi float64) (from, to float64, ticks []plot.Tick) {
 			t := plot.Tick{Value: float64(digit) * math.Pow10(power)}
 			round := digit == 1 || digit == 2 || digit == 5
 			if digit == 1 || round && narrow {
-				t.Label = short(t.Value, 3)
+				t.Label = short(t.Value, 3, hi/5)
 			}
 			if round && t.Value <= lo*(1+1e-9) {
 				ticks = ticks[:0]

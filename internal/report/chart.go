@@ -177,6 +177,6 @@ func (c *chart) plotBars(canvas draw.Canvas, toX, toY func(float64) vg.Length) {
 		if e.CI > 0 {
 			whisker(&canvas, style{colour: rgb(0)}, vg.Point{X: toX(max(e.Mean-e.CI, 0)), Y: y}, vg.Point{X: toX(e.Mean + e.CI), Y: y}, vg.Point{Y: 2})
 		}
-		canvas.FillText(textStyle(smallSize, draw.XLeft, draw.YCenter), vg.Point{X: toX(e.Mean+e.CI) + 3, Y: y + 0.5}, short(e.Mean, 4))
+		canvas.FillText(textStyle(smallSize, draw.XLeft, draw.YCenter), vg.Point{X: toX(e.Mean+e.CI) + 3, Y: y + 0.5}, short(e.Mean, 4, e.Mean/10))
 	}
 }

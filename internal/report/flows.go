@@ -96,7 +96,7 @@ func (r *report) bySize(statistic, name string) *figure {
 			for _, rows := range bins {
 				p, size := point{x: rows[0].Number("percentile"), Estimate: estimate(rows, column)}, estimate(rows, "max_bytes").Mean
 				p.text, least, most, fewest = number(math.Round(size)), min(least, p.Mean), max(most, p.Mean), min(fewest, estimate(rows, "flows").Mean)
-				s.points, ticks = append(s.points, p), append(ticks, plot.Tick{Value: p.x, Label: size2(size)})
+				s.points, ticks = append(s.points, p), append(ticks, plot.Tick{Value: p.x, Label: short(size, 2, size)})
 			}
 			if c.series = append(c.series, s); len(ticks) > len(c.x.ticks) {
 				c.x.ticks = ticks
@@ -110,14 +110,6 @@ func (r *report) bySize(statistic, name string) *figure {
 		f.caption += fmt.Sprintf(" Some points have only %.0f flows a run, so their 99th percentile rests on a few.", fewest)
 	}
 	return f
-}
-
-// size2 shows a size in two digits.
-func size2(bytes float64) string {
-	if bytes >= 995 && bytes < 10_000 {
-		return short(bytes/1000, 2) + "k"
-	}
-	return short(bytes, 2)
 }
 
 func (r *report) cdf(name, title, column, label string) *figure {
@@ -248,7 +240,7 @@ func (r *report) reordering() *figure {
 func (r *report) hopDelay() *figure {
 	f := &figure{
 		name: "hop-delay", title: "Delay at each hop, from INT", columns: 2,
-		caption: "The time that sampled packets spent in each switch, as the switches stamped it. Hop 1 is the source's leaf.",
+		caption: "The time that sampled packets spent in each switch, as the switches stamped it. Hop 1 is the source's leaf. Packets on short paths count only in the first hops.",
 	}
 	for _, runs := range r.detailed {
 		charts := [2]*chart{}

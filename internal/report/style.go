@@ -56,7 +56,7 @@ var (
 	dashDot, long, twoDots  = []vg.Length{5, 1.5, 1, 1.5}, []vg.Length{8, 2}, []vg.Length{4, 1.5, 1, 1.5, 1, 1.5}
 	idealStyle              = style{colour: faint, dashes: []vg.Length{2, 2}}
 	markers, dashes, others = []marker{diamond, circle, up, square, down, right}, [][]vg.Length{long, dotted, solid, dashDot, dashed},
-		[]uint32{0x000000, 0xcc3311, 0x0077bb, 0xee7733, 0x009988, 0xee3377, 0x666633}
+		[]uint32{0x000000, 0xee3377, 0x666633, 0x009988, 0x0077bb, 0xee7733, 0x8855dd}
 )
 
 func (m marker) hollow() marker {

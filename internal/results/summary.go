@@ -58,6 +58,7 @@ type Execution struct {
 	WallS   float64 `json:"wall_s"`
 	Workers int     `json:"workers"`
 	Release string  `json:"release"`
+	Build   string  `json:"build,omitempty"`
 }
 
 // FlowStatistics describes a set of flows. The distributions are over those that finished and started after the warm-up.

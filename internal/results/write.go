@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weft-lab/weft/internal/release"
 	"github.com/weft-lab/weft/internal/target"
 	"github.com/weft-lab/weft/units"
 )
@@ -19,6 +20,9 @@ func (r *Run) Write(folder *Folder, s *Summary) error {
 		if err := folder.WriteFile(name, data); err != nil {
 			return err
 		}
+	}
+	if s.Execution != nil {
+		s.Build = release.Build()
 	}
 	portable := *s
 	portable.Execution = nil

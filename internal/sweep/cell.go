@@ -33,13 +33,13 @@ func (c *Cell) inspect(sweep string, overwrite bool) (*results.Stored, error) {
 		return nil, nil //nolint:nilerr // it is damaged, and is run again
 	}
 	var how string
-	switch now := release.Version(); {
+	switch was, now := releaseName(r.Release, r.Build), thisRelease(); {
 	case r.Fingerprint() != c.Fingerprint:
 		how = c.difference(dir)
-	case r.Release != now && r.Release != "":
-		how = fmt.Sprintf("it is from release %s, and this is %s", r.Release, now)
-	case r.Stop == target.Interrupted || r.Release == "" || r.EachFlow(func(results.Row) error { return nil }) != nil:
-		return nil, nil
+	case was != now && was != "":
+		how = fmt.Sprintf("it is from release %s, and this is %s", was, now)
+	case r.Stop == target.Interrupted || was == "" || r.EachFlow(func(results.Row) error { return nil }) != nil:
+		return nil, nil //nolint:nilerr // it is incomplete, and is run again
 	default:
 		r.Values = c.Values
 		return r, nil
@@ -49,6 +49,9 @@ func (c *Cell) inspect(sweep string, overwrite bool) (*results.Stored, error) {
 	}
 	return nil, fmt.Errorf("%s holds the result of a different scenario (%s): choose another --out, or replace such cells with --overwrite", dir, how)
 }
+
+func releaseName(version, build string) string { return strings.TrimSpace(version + " " + build) }
+func thisRelease() string                      { return releaseName(release.Version(), release.Build()) }
 
 func (c *Cell) difference(dir string) string {
 	text, _ := os.ReadFile(filepath.Join(dir, results.ScenarioFile))

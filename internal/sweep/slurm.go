@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/weft-lab/weft/internal/plan"
-	"github.com/weft-lab/weft/internal/release"
 )
 
 const (
@@ -101,7 +100,7 @@ func (f *Folder) RunOnSlurm(ctx context.Context, o Slurm) error {
 
 // submit submits one array, and returns the folder of its logs.
 func (f *Folder) submit(ctx context.Context, o Slurm, name, dir string, cells []int) (string, error) {
-	a := array{Release: release.Version(), SweepDir: dir, Overwrite: f.overwrite}
+	a := array{Release: thisRelease(), SweepDir: dir, Overwrite: f.overwrite}
 	for _, i := range cells {
 		a.Cells = append(a.Cells, f.Cells[i])
 	}
@@ -203,7 +202,7 @@ func RunTask(ctx context.Context, file string, task int) error {
 	}
 	if task < 0 || task >= len(a.Cells) {
 		return fmt.Errorf("%s has no task %d", file, task)
-	} else if now := release.Version(); now != a.Release {
+	} else if now := thisRelease(); now != a.Release {
 		return fmt.Errorf("release %s submitted the sweep, and this is %s", a.Release, now)
 	}
 	unlock, err := lock(filepath.Join(a.SweepDir, cellsLock), false)
