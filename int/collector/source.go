@@ -36,7 +36,7 @@ type capture interface {
 func openCapture(r io.Reader) (capture, error) {
 	buffered := bufio.NewReader(r)
 	if magic, _ := buffered.Peek(4); string(magic) == "\n\r\r\n" {
-		return pcapgo.NewNgReader(buffered, pcapgo.NgReaderOptions{WantMixedLinkType: true})
+		return pcapgo.NewNgReader(&checkedBlocks{r: buffered}, pcapgo.NgReaderOptions{WantMixedLinkType: true})
 	}
 	file, err := pcapgo.NewReader(buffered)
 	if err == nil {
@@ -49,7 +49,7 @@ func openCapture(r io.Reader) (capture, error) {
 func (c *Collector) ReadCapture(ctx context.Context, r io.Reader) (err error) {
 	frames := 0
 	defer func() {
-		// pcapgo trusts the lengths in a pcapng file.
+		// pcapgo can panic at a damaged option.
 		if p := recover(); p != nil {
 			err = fmt.Errorf("frame %d: the capture is damaged (%v)", frames+1, p)
 		}
