@@ -14,11 +14,12 @@ const ns3Profile = "conweave-ns3"
 func ns3Settings() map[string]string {
 	settings := map[string]string{
 		"link.whole_ns": "true", "link.free_headers": "true",
-		"buffer.size": "9MiB", "pfc.headroom": "27096B", "pfc.reserve": "2096B",
+		"buffer.size": "9MiB", "pfc.headroom_slack": "2096B", "pfc.reserve": "2096B",
 		"pfc.alpha": "1/16", "pfc.resume_offset": "1B", "pfc.lapse": "5us",
 		"ecn.kmin": "100KB", "ecn.kmax": "400KB", "ecn.pmax": "0.2",
 		"letflow.gap": "100us", "drill.memory": "host",
 		"conga.gap": "100us", "conga.age": "500us", "conga.load_period": "50us", "conga.load_gain": "0.2",
+		"conga.scored": "4", "conga.acks": "false",
 		"conweave.path_busy": "16us", "conweave.inactive": "300us", "conweave.resume_extra": "16us", "conweave.resume_default": "200us",
 	}
 	maps.Copy(settings, nic.NS3Settings())

@@ -21,6 +21,8 @@ struct conga_t {
     tick_t gap;
     tick_t age;
     bit<17> slots;
+    bit<8> scored;
+    bool tags_acks;
     bit<8> stride;  // cells a leaf in the two tables
 }
 
@@ -53,16 +55,34 @@ bit<32> path_metric(in packet_t pkt, in conga_t s, in candidate_t uplink) {
     return (bit<32>)metric;
 }
 
+// scored_uplinks returns all the live ones, or a run of s.scored that starts at random and does not wrap round.
+bit<64> scored_uplinks(in packet_t pkt, in conga_t s) {
+    bit<64> run = 0;
+    if (s.scored != 0 && s.scored < pkt.candidates) {
+        run = pkt.live & (((64w1 << s.scored) - 1) << scale(pkt.random[31:16], pkt.candidates - s.scored + 1));
+    }
+    if (run == 0) {
+        run = pkt.live;
+    }
+    return run;
+}
+
 control Parameters(inout conga_t s) {
     action set_params(
         @unit("time") @default("25*rtt") @brief("the silence that ends a flowlet") bit<40> gap,
         @unit("time") @default("125*rtt") @brief("how long a remote metric is believed") bit<40> age,
+        @unit("count") @default("0") @max("64") @brief("if not 0, only so many adjacent uplinks are scored, as in conweave-ns3")
+        bit<8> scored,
+        @unit("bool") @default("true") @brief("whether ACKs measure paths and carry feedback; in conweave-ns3 they do not")
+        bit<1> acks,
         FLOWLET_SLOTS_PARAM) {
+        s.scored = scored;
+        s.tags_acks = (bool)acks;
         s.gap = (tick_t)gap;
         s.age = (tick_t)age;
         s.slots = slots;
     }
-    table params { actions = { set_params; } default_action = set_params(0, 0, 1); }
+    table params { actions = { set_params; } default_action = set_params(0, 0, 0, 1, 1); }
 
     @name(".conga.set_layout") action set_layout(bit<8> stride) { s.stride = stride; }
     @name(".conga.layout") table layout { actions = { set_layout; } default_action = set_layout(MAX_CANDIDATES); }
@@ -83,8 +103,10 @@ control Source(in packet_t pkt, inout decision_t next, inout conga_h h, inout co
             flowlet_t flowlet = find_flowlet(pkt, s.slots, s.gap);
             if (flowlet.ended) {
                 best_t best = NO_CANDIDATES;
+                packet_t among = pkt;
+                among.live = scored_uplinks(pkt, s);
 #define SCORE(c) consider(best, c, path_metric(pkt, s, c));
-                FOR_EACH_LIVE(pkt, SCORE)
+                FOR_EACH_LIVE(among, SCORE)
                 if (!flowlet.used || !is_best(best, flowlet.candidate)) {
                     flowlet.candidate = draw_best(best, pkt.random[15:0]);
                 }
@@ -92,6 +114,8 @@ control Source(in packet_t pkt, inout decision_t next, inout conga_h h, inout co
             }
             extend_flowlet(pkt, flowlet);
             next.candidate = flowlet.candidate;
+        } else if (!s.tags_acks) {
+            return;
         }
 
         candidate_t turn;
