@@ -3,4 +3,4 @@ version: 1
 name: All-reduce across two sites
 topology: multi-dc:sites=2,leaves=2,spines=4,hosts=4,borders=8,km=10
 workload: allreduce:algo=hd,size=16MB
-lb: [ecmp, planned, conweave, host-spray]
+lb: [ecmp, conweave, planned]

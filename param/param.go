@@ -51,6 +51,9 @@ func New(given map[string]string) *Values {
 // What the user gave still wins, and a preset key that is never read is no error.
 func (v *Values) Preset(defaults map[string]string) { maps.Copy(v.preset, defaults) }
 
+// Fork returns the same settings with none read yet, so that they can be read again against other defaults.
+func (v *Values) Fork() *Values { return &Values{given: v.given, preset: maps.Clone(v.preset)} }
+
 // An Option says more about a setting.
 type Option func(*options)
 

@@ -74,7 +74,7 @@ func TestListShowsEverySettingThatARunRecords(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, settings, _ := strings.Cut(string(recorded), "set:\n")
+	_, settings, _ := strings.Cut(string(recorded), "defaults:\n")
 	if strings.Count(settings, "\n") < 40 {
 		t.Fatalf("few settings are recorded:\n%s", recorded)
 	}

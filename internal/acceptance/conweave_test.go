@@ -259,3 +259,13 @@ func TestConWeaveKeepsOrderInOneSlotAndAcrossWraps(t *testing.T) {
 		}
 	}
 }
+
+// A TAIL that the far leaf drops or trims must not let the held packets overtake the old path's, which are still queued.
+func TestConWeaveKeepsOrderWhenTAILIsRefused(t *testing.T) {
+	for _, transport := range []string{"recovery=irn", "cc=credit"} {
+		s := simulate(t, small, "lb=conweave", transport, "load=incast:senders=8,size=500KB", "conweave.reply=3us", "buffer.queue_limit=100KB").Summary
+		if s.Packets.Dropped+uint64(s.Packets.Trimmed) == 0 || s.Counters["packets_held"] == 0 || mishaps(s) != 0 || s.Packets.Reordered != 0 {
+			t.Errorf("%s: %+v, %v", transport, s.Packets, s.Counters)
+		}
+	}
+}

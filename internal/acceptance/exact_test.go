@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -162,6 +163,30 @@ func TestForwardingAllocatesNothing(t *testing.T) {
 		// The longer flow makes 120,000 more passes.
 		if short, long := allocations("1MB"), allocations("21MB"); long-short > 500 {
 			t.Errorf("%s: %v allocations for 1MB, and %v for 21MB", scheme, short, long)
+		}
+	}
+}
+
+func TestDefaultsFollowAFlagThatChangesAStoredScenario(t *testing.T) {
+	words := []string{"lb=conweave", "load=incast:senders=8,size=200KB", "nic.mtu=2048"}
+	stored := prepare(t, describe(small, words...)).Scenario
+	changed := describe(small+",rate=10G", "recovery=irn", "pfc=false")
+	checkSame(t, "changed by flags", files(t, describe(small, words...).Override(changed)), files(t, stored.Override(changed)))
+	if e, err := plan.Prepare(stored.Override(changed)); err != nil || len(e.Warnings) != 1 || !strings.Contains(e.Warnings[0], "nic.window is") {
+		t.Errorf("want a warning of the defaults that changed: %v, %v", e, err)
+	}
+}
+
+func TestNoOptionMakesALoneFlowBeatItsIdealOrFallShortOfItsLink(t *testing.T) {
+	mixed := writeFile(t, "mixed.txt", "6 1 5", "5", "0 5 400Gbps 1us 0", "1 5 400Gbps 1us 0", "2 5 100Gbps 1us 0", "3 5 100Gbps 1us 0", "4 5 100Gbps 1us 0")
+	for _, c := range [][]string{ // the topology, the receiver and the rest
+		{small + ",uplink=25G", "h4", "lb=conga", "link.free_headers=true", "nic.mtu=256", "cc=none"},
+		{mixed, "1", "lb=ecmp", "recovery=irn"},
+		{mixed, "1", "lb=host-spray:cc=credit"},
+		{"rail:servers=2,gpus=2,rate=10G,delay=5us", "h3", "lb=ecmp"},
+	} {
+		if got := simulate(t, c[0], append(c[2:], "load=flow:size=4MB,dst="+c[1])...).Summary.Slowdown.Max; got < 1 || got > 1.03 {
+			t.Errorf("%v: the slowdown is %v", c, got)
 		}
 	}
 }

@@ -204,3 +204,18 @@ func TestUnplannedFlowsFollowECMP(t *testing.T) {
 		t.Errorf("%+v against ECMP's %+v, with %v", planned.FCT, ecmp.FCT, planned.Counters)
 	}
 }
+
+func TestAFailureKeepsItsOwnLosses(t *testing.T) {
+	words := []string{"lb=conweave:hold=recirculate,hold_limit=4", "load=permutation:size=2MB,shift=4", "fault=down:link=leaf1-spine0,at=50us"}
+	alone := simulate(t, small, words...).Summary
+	if want := alone.Drops["link_down"] + alone.Drops["no_route"]; alone.Faults[0].Lost != want || alone.Drops["scheme"] == 0 {
+		t.Errorf("%+v, of the drops %v", alone.Faults[0], alone.Drops)
+	}
+	if s := simulate(t, small, append(words, "fault=loss:link=leaf2-spine3,rate=0,at=52us")...).Summary; s.Faults[0] != alone.Faults[0] {
+		t.Errorf("beside a harmless fault it has %+v, and alone %+v", s.Faults[0], alone.Faults[0])
+	}
+}
+
+func TestARunWaitsForALinkThatWillComeBack(t *testing.T) {
+	simulate(t, small, "lb=ecmp", "load=permutation:size=200KB,shift=4", "fault=down:host=h0,at=5us", "fault=up:host=h0,at=900ms", "nic.retries=0")
+}

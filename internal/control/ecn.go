@@ -3,6 +3,7 @@ package control
 import (
 	"math"
 
+	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/lb"
 	"github.com/weft-lab/weft/p4rt"
 	"github.com/weft-lab/weft/param"
@@ -41,9 +42,10 @@ func ReadECN(v *param.Values, drain units.Time) ECN {
 
 // Thresholds returns Kmin and Kmax for a port of that rate.
 func (e ECN) Thresholds(rate units.Rate) (kmin, kmax units.Size) {
+	const deepest = (maxDepth - 1) * tm.DepthUnit // a default stays within what P4 can see on every target
 	kmin, kmax = e.kmin, e.kmax
 	if kmin == 0 {
-		kmin = rate.Bytes(e.drain)
+		kmin = min(rate.Bytes(e.drain), units.Size(deepest/e.ratio))
 	}
 	if kmax == 0 {
 		kmax = units.Size(float64(kmin) * e.ratio)

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -84,14 +83,18 @@ func (e *Entropy) search(src, dst uint32) []uint16 {
 	random := rng.New(e.c.Seed, "entropy", int(src)<<32|int(dst))
 	offset := random.Intn(ports)
 	rounds := make([][]uint16, perPath) // round r has each path's r'th port
-	onPath, onUplink := map[string]int{}, map[int]int{}
+	onPath, onUplink := map[uint64]int{}, map[int]int{}
 	var links []int
 	for i := 0; i < ports && want > 0; i++ {
 		port, ok := uint16(firstPort+(offset+i)%ports), false
 		if links, ok = e.predictor.AppendPath(links[:0], src, dst, port); !ok {
 			continue
 		}
-		if path := fmt.Sprint(links); onPath[path] < perPath && onUplink[links[1]] < perUplink {
+		var path uint64
+		for _, link := range links {
+			path = path*0x9e3779b97f4a7c15 + uint64(link)
+		}
+		if onPath[path] < perPath && onUplink[links[1]] < perUplink {
 			rounds[onPath[path]] = append(rounds[onPath[path]], port)
 			onPath[path]++
 			onUplink[links[1]]++

@@ -18,6 +18,7 @@ import (
 	"github.com/weft-lab/weft/param"
 	"github.com/weft-lab/weft/roce/nic"
 	"github.com/weft-lab/weft/topo"
+	"github.com/weft-lab/weft/units"
 )
 
 // The built-in comparison. Each part stands in for what a scenario leaves out.
@@ -102,6 +103,9 @@ func readOn(s scenario.Scenario, lab *Lab) (*Experiment, error) {
 				id, e.Inputs.Groups[f.Group].Name, f.Priority, tm.DataPriorities-1)
 		}
 	}
+	if err := e.checkRates(); err != nil {
+		return nil, err
+	}
 	for _, name := range s.PCAP {
 		if _, ok := e.Inputs.Topology.Node(name); !ok {
 			return nil, fmt.Errorf("%spcap: the topology has no node %q", s.Where("pcap"), name)
@@ -144,6 +148,23 @@ func withDefaults(s scenario.Scenario) (scenario.Scenario, error) {
 }
 
 const maxWorkers = 1024
+
+// checkRates refuses a link on which a byte takes longer than the P4's fields can say.
+func (e *Experiment) checkRates() error {
+	const least = units.Mbps
+	t := e.Inputs.Topology
+	for i, l := range t.Links {
+		if l.Rate < least {
+			return fmt.Errorf("%sthe link %s runs at %v, and the least is %v", e.given.Where("topology"), t.LinkName(i), l.Rate, least)
+		}
+	}
+	for _, f := range e.Inputs.Faults {
+		if f.Kind == scenario.Slow && f.Rate < least {
+			return fmt.Errorf("%sfault %s: the least rate is %v", e.given.Where("fault"), f.Text, least)
+		}
+	}
+	return nil
+}
 
 // add gives a run a folder name that no other has.
 func (e *Experiment) add(r *Run) error {

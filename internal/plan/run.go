@@ -47,6 +47,8 @@ type Run struct {
 	executed   bool
 }
 
+const maxHops = 63
+
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_.=-]+`)
 
 func (e *Experiment) newRun(c choice) (*Run, error) {
@@ -69,21 +71,43 @@ func (e *Experiment) newRun(c choice) (*Run, error) {
 		}
 		return nil, fmt.Errorf("%s%w", e.given.Where("lb"), err)
 	}
-	r.Settings, r.Scenario.Set = v.Settings(), map[string]string{}
+	r.Settings = v.Settings()
+	r.recordSettings(own)
 	var known []string
 	for _, s := range r.Settings {
-		r.Scenario.Set[s.Key] = s.Value
 		if name, ok := strings.CutPrefix(s.Key, r.prefix()); ok {
 			known = append(known, name)
 		}
 	}
 	for _, key := range own {
-		if _, ok := r.Scenario.Set[key]; !ok {
+		if slices.Contains(v.Unread(), key) {
 			unknown := param.Unknown("option", strings.TrimPrefix(key, r.prefix()), append(known, "cc", "recovery", "pfc"))
 			return nil, fmt.Errorf("%s%s: %w", e.given.Where("lb"), c.scheme.Name, unknown)
 		}
 	}
 	return r, nil
+}
+
+// recordSettings spells every setting out in the run's scenario, but for the scheme's options, which are there already.
+// Defaults are kept apart: were they read back as given, a flag that changes the fabric would not change them.
+func (r *Run) recordSettings(own []string) {
+	recorded := r.experiment.given.Defaults
+	r.Scenario.Set, r.Scenario.Defaults = map[string]string{}, map[string]string{}
+	var changed []string
+	for _, s := range r.Settings {
+		switch old, ok := recorded[s.Key]; {
+		case slices.Contains(own, s.Key):
+		case s.Given:
+			r.Scenario.Set[s.Key] = s.Value
+		default:
+			if r.Scenario.Defaults[s.Key] = s.Value; ok && old != s.Value {
+				changed = append(changed, fmt.Sprintf("%s is %s, not %s", s.Key, s.Value, old))
+			}
+		}
+	}
+	if changed != nil {
+		r.experiment.warn("some defaults differ from those that the scenario records; move them to its `set` to keep the old values: %s", strings.Join(changed, "; "))
+	}
 }
 
 // prefix starts the keys of the scheme's own settings.
@@ -126,6 +150,9 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 	r.framing = nic.ReadFraming(v)
 	full := r.fullWire()
 	r.Survey = e.routes.Survey(full + units.Size(r.framing.AckWire()))
+	if r.Survey.Hops > maxHops {
+		return fmt.Errorf("a path has %d switches, and a packet's TTL allows %d", r.Survey.Hops, maxHops)
+	}
 	if credits {
 		v.Preset(creditSettings(r.Survey))
 	}
@@ -150,9 +177,9 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 		ctl.ECN.Check(v, l.Rate, ctl.Target)
 	}
 
-	job.NIC = nic.ReadConfig(v, transport, nic.Fabric{
-		Rate: r.Survey.HostRate, RTT: r.Survey.HostRTT, Buffer: r.buffer.Pool, PFC: *s.PFC, Hops: r.Survey.Hops,
-	})
+	if err := r.readNICs(v, transport); err != nil {
+		return err
+	}
 	s.CC, s.Recovery = job.NIC.Choice.CC, job.NIC.Choice.Recovery
 	r.reaction = control.ReadReaction(v)
 	if v.Err() != nil {
@@ -166,6 +193,29 @@ func (r *Run) readSettings(v *param.Values, c choice) error {
 	r.planTelemetry(v)
 	r.planRecorders(v)
 	return r.planEntropy(v, c.spray)
+}
+
+// readNICs reads the NICs' settings, and again for each other rate that a host's port has.
+func (r *Run) readNICs(v *param.Values, transport nic.Choice) error {
+	job, t := r.Job, r.Job.Topology
+	fabric := nic.Fabric{Rate: r.Survey.HostRate, RTT: r.Survey.HostRTT, Buffer: r.buffer.Pool, PFC: *r.Scenario.PFC, Hops: r.Survey.Hops}
+	job.NIC, job.OtherNICs = nic.ReadConfig(v, transport, fabric), map[units.Rate]*nic.Config{}
+	for _, host := range t.Hosts {
+		for _, p := range t.Nodes[host].Ports {
+			if fabric.Rate = t.Links[p.Link].Rate; fabric.Rate == r.Survey.HostRate || job.OtherNICs[fabric.Rate] != nil || v.Err() != nil {
+				continue
+			}
+			if job.NIC.CSIG != nil {
+				r.experiment.warn("CSIG has one scale for the whole fabric, so every NIC gets the defaults of a %v host", r.Survey.HostRate)
+				return nil
+			}
+			own := v.Fork()
+			if job.OtherNICs[fabric.Rate] = nic.ReadConfig(own, transport, fabric); own.Err() != nil {
+				return own.Err()
+			}
+		}
+	}
+	return nil
 }
 
 // chooseTransport settles whether PFC is on, which the NIC's own defaults depend on.

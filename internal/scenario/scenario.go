@@ -55,6 +55,9 @@ type Scenario struct {
 	Until units.Time
 	// Set gives any other parameter by its key in lower case, such as "nic.mtu": "4096".
 	Set map[string]string
+	// Defaults records the values that the other parameters had in an earlier run. It sets nothing:
+	// a run in which one comes out otherwise gives a warning.
+	Defaults map[string]string
 	// Target is where the experiment runs: "sim" or "mininet".
 	Target string
 	// Switch is the software switch that Mininet uses: "bmv2" or "weft".
@@ -84,12 +87,12 @@ func (s *Scenario) fields() []field {
 		{"workload", &s.Workload}, {"lb", &s.LB}, {"cc", &s.CC}, {"recovery", &s.Recovery}, {"pfc", &s.PFC},
 		{"telemetry", &s.Telemetry}, {"fault", &s.Fault}, {"profile", &s.Profile}, {"warmup", &s.Warmup},
 		{"until", &s.Until}, {"target", &s.Target}, {"switch", &s.Switch}, {"seed", &s.Seed},
-		{"workers", &s.Workers}, {"pcap", &s.PCAP}, {"set", &s.Set}, {"inputs", &s.Inputs},
+		{"workers", &s.Workers}, {"pcap", &s.PCAP}, {"set", &s.Set}, {"defaults", &s.Defaults}, {"inputs", &s.Inputs},
 	}
 }
 
 // Override returns s with every field that is set in flags in place of its own. A list is replaced
-// whole, whereas Set and Inputs are merged key by key.
+// whole, whereas Set, Defaults and Inputs are merged key by key.
 func (s Scenario) Override(flags Scenario) Scenario {
 	s.where = maps.Clone(s.where)
 	given := flags.fields()

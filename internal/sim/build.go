@@ -23,7 +23,7 @@ const pauseFrameLen = 60
 func newRun(ctx context.Context, s *Sim, job *target.Job) (*run, error) {
 	t := job.Topology
 	r := &run{
-		sim: s, job: job, out: target.NewOutcome(job), waits: newWaits(job), lookahead: Horizon, fault: -1,
+		sim: s, job: job, out: target.NewOutcome(job), waits: newWaits(job), lookahead: Horizon, fault: -1, open: -1,
 		nodes: make([]node, len(t.Nodes)), clients: make([]*p4rt.Client, len(t.Nodes)),
 	}
 	r.hire(s.workersFor(job))
@@ -146,7 +146,7 @@ func (r *run) equipHost(n *node) {
 		if len(r.job.Dependencies) > 0 {
 			h.Received = func(id uint32, at units.Time) { w.flowSeen(n, id, at, true) }
 		}
-		n.ports[i].nic = nic.New(r.job.NIC, h)
+		n.ports[i].nic = nic.New(r.job.NICAt(h.Rate), h)
 	}
 }
 

@@ -26,7 +26,7 @@ type Config struct {
 	fabric Fabric
 	buffer tm.Buffer
 	// size is a switch's whole memory, and headroom a port's. Each is 0 if it follows from the ports.
-	size, headroom          units.Size
+	size, headroom, slack   units.Size
 	wholeNanoseconds        bool
 	freeHeaders, portable   bool
 	staleness, clockSkew    units.Time
@@ -47,13 +47,18 @@ func ReadConfig(v *param.Values, f Fabric) Config {
 		param.PerUse("Kmax for each port and for at least 24, plus headrooms and reserves"))
 	b := &c.buffer
 	b.QueueLimit = v.Size("buffer.queue_limit", 0, "the most that one queue may hold; 0 is no limit", param.Between(0, tera))
-	b.EgressAlpha = v.Float("buffer.alpha", 1, "without PFC, a queue may take this times the free memory", param.Between(0.001, 64))
-	if b.PFC = f.PFC; b.PFC {
+	if b.PFC, b.EgressAlpha = f.PFC, 1; !b.PFC {
+		b.EgressAlpha = v.Float("buffer.alpha", 1, "without PFC, a queue may take this times the free memory", param.Between(0.001, 64))
+	} else {
 		b.PauseAlpha = v.Float("pfc.alpha", 0.125, "a port is paused above this times the free memory", param.Between(0.001, 64))
 		b.Reserve = v.Size("pfc.reserve", 4*units.KiB, "what each port and priority may always take", param.Between(0, tera))
 		b.ResumeOffset = v.Size("pfc.resume_offset", 3*units.KiB, "how far below the threshold a port is resumed", param.Between(0, tera))
 		c.headroom = v.Size("pfc.headroom", 0, "room for what arrives after a pause is sent, by port and priority", param.Between(1, tera),
-			param.PerUse("the link's rate times its round trip, plus 4 packets"))
+			param.PerUse("the link's rate times its round trip, plus pfc.headroom_slack"))
+		// The packet that crosses the threshold, one that the pause waits behind, one that the peer has begun,
+		// and one for the pause frame itself. Telemetry can add a few hundred bytes to each.
+		c.slack = v.Size("pfc.headroom_slack", 4*f.FullWire+units.KiB, "what headroom allows for frames that are under way",
+			param.Between(0, tera), param.Derived("4 packets and 1KiB"))
 		b.Lapse = v.Time("pfc.lapse", 0, "if set, a pause lasts this long and is repeated by arrivals, as in conweave-ns3", param.Between(0, second))
 		c.watchdog = v.Time("pfc.watchdog", 0, "a queue that is paused for this long is flushed; 0 is never", param.Between(0, 100*second))
 		c.watchdogDrops = v.Time("pfc.watchdog_recovery", c.watchdog, "for how long it then drops what arrives",
@@ -101,9 +106,6 @@ func (c Config) PauseThreshold() units.Size {
 	return units.Size((float64(c.buffer.Reserve) + float64(alpha*float64(c.Pool()))) / (1 + alpha))
 }
 
-// FreeHeaders reports whether the headers that switches add are left out of the wire size.
-func (c Config) FreeHeaders() bool { return c.freeHeaders }
-
 // memory returns a switch's shared pool and its ports.
 func (c Config) memory(sw topo.NodeID) (pool units.Size, ports []tm.PortConfig) {
 	f := c.fabric
@@ -114,9 +116,7 @@ func (c Config) memory(sw topo.NodeID) (pool units.Size, ports []tm.PortConfig) 
 		l := f.Topology.Links[p.Link]
 		ports[i+1].Rate, queues = l.Rate, queues+l.Rate.Bytes(f.Queue)
 		if f.PFC {
-			// The packet that crosses the threshold, one that the pause waits behind, one that the peer has begun,
-			// and one for the pause frame itself and for headers that switches add.
-			ports[i+1].Headroom = cmp.Or(c.headroom, l.Rate.Bytes(2*l.Delay)+4*f.FullWire+maxAdded)
+			ports[i+1].Headroom = cmp.Or(c.headroom, l.Rate.Bytes(2*l.Delay)+c.slack)
 			fixed += (ports[i+1].Headroom + c.buffer.Reserve) * units.Size(f.Classes)
 		}
 	}
@@ -125,6 +125,3 @@ func (c Config) memory(sw topo.NodeID) (pool units.Size, ports []tm.PortConfig) 
 	}
 	return queues * units.Size(max(poolPorts, len(links))) / units.Size(len(links)), ports
 }
-
-// maxAdded allows for three packets' worth of telemetry, which matters when packets are small.
-const maxAdded = 1024

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weft-lab/weft/internal/scenario"
+	"github.com/weft-lab/weft/internal/target"
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/units"
 )
@@ -44,7 +45,7 @@ func (r *run) recount() {
 	}
 }
 
-// closeFault puts what has been lost since the last fault down to it.
+// closeFault puts what has been lost since the last failure down to it, and to any other at the same time.
 func (r *run) closeFault() {
 	var lost uint64
 	var last units.Time
@@ -55,8 +56,10 @@ func (r *run) closeFault() {
 		stats := r.nodes[id].sw.Stats()
 		lost, last = lost+stats.Unrouted, max(last, stats.LastUnrouted)
 	}
-	if r.fault >= 0 && lost > r.lostBefore {
-		r.out.Faults[r.fault].Lost, r.out.Faults[r.fault].LastLoss = lost-r.lostBefore, last
+	for i, f := range r.job.Faults {
+		if r.open >= 0 && lost > r.lostBefore && f.Kind == scenario.Down && f.At == r.job.Faults[r.open].At {
+			r.out.Faults[i] = target.FaultResult{Lost: lost - r.lostBefore, LastLoss: last}
+		}
 	}
 	r.lostBefore = lost
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weft-lab/weft/internal/scenario"
 	"github.com/weft-lab/weft/internal/target"
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/p4rt"
@@ -32,6 +33,7 @@ type run struct {
 	// What happens between windows, and when.
 	fault, update             int // the last fault applied, and the next update
 	sampleAt, checkAt, pollAt units.Time
+	open                      int // the failure that losses are put down to, or -1
 	lostBefore                uint64
 	checked                   units.Size // the progress at the last check
 	settled                   int        // the flows before this one have ended
@@ -140,8 +142,11 @@ func (r *run) duties(ctx context.Context) error {
 	job := r.job
 	r.crew.flush()
 	for r.fault+1 < len(job.Faults) && job.Faults[r.fault+1].At <= r.now {
-		r.closeFault()
 		r.fault++
+		if f := job.Faults[r.fault]; f.Kind == scenario.Down && (r.open < 0 || f.At > job.Faults[r.open].At) {
+			r.closeFault()
+			r.open = r.fault
+		}
 		r.applyFault(job.Faults[r.fault])
 	}
 	for ; r.update < len(job.Updates) && job.Updates[r.update].At <= r.now; r.update++ {
@@ -177,13 +182,24 @@ func (r *run) sample(last bool) {
 	}))
 }
 
+// lastChange returns the time of the last fault or update, which may yet bring stuck flows back to life.
+func (r *run) lastChange() (at units.Time) {
+	if faults := r.job.Faults; len(faults) > 0 {
+		at = faults[len(faults)-1].At
+	}
+	if updates := r.job.Updates; len(updates) > 0 {
+		at = max(at, updates[len(updates)-1].At)
+	}
+	return at
+}
+
 // checkProgress stops a run in which flows that were running at the last check have got nowhere since.
 func (r *run) checkProgress() {
 	since := r.checkAt - r.sim.stallLimit
 	r.checkAt = r.now + r.sim.stallLimit
 	progress := r.progress()
 	stuck := func(f target.FlowResult) bool { return f.State == target.Running && f.Start <= since }
-	if progress == r.checked && r.toStart() == 0 && slices.ContainsFunc(r.out.Flows[r.settled:], stuck) {
+	if progress == r.checked && r.toStart() == 0 && r.lastChange() <= since && slices.ContainsFunc(r.out.Flows[r.settled:], stuck) {
 		r.out.Stop, r.out.End = target.Stalled, r.now
 	}
 	r.checked = progress

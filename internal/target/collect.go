@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"strings"
@@ -35,6 +36,9 @@ func (job *Job) HostPort(id topo.NodeID, port int) nic.Host {
 	}
 	return h
 }
+
+// NICAt returns the settings of a host port of that rate.
+func (job *Job) NICAt(rate units.Rate) *nic.Config { return cmp.Or(job.OtherNICs[rate], job.NIC) }
 
 // Message returns what a flow's sender posts.
 func (job *Job) Message(flow int) nic.Message {

@@ -34,7 +34,10 @@ type Job struct {
 	// Start is when the first flow starts, and Until when to stop; 0 is never.
 	Start, Until units.Time
 	Seed         uint64
-	NIC          *nic.Config
+	// NIC is the settings of a usual host port. Use NICAt for any given one.
+	NIC *nic.Config
+	// OtherNICs has the settings of ports at other rates, whose windows and steps are to their own scale.
+	OtherNICs map[units.Rate]*nic.Config
 	// Host completes the description of a host's port, for example with its list of source ports. It may be nil.
 	Host func(id topo.NodeID, h *nic.Host)
 
@@ -110,7 +113,8 @@ type FlowResult struct {
 	State         FlowState
 }
 
-// A FaultResult says what was lost between a fault and the next, to links that were down or for want of a route.
+// A FaultResult says what was lost to dead links or for want of a route, from when links went down until others did.
+// Faults that take links down at the same time have the same result, and those of other kinds have none.
 type FaultResult struct {
 	Lost     uint64
 	LastLoss units.Time

@@ -12,6 +12,8 @@ import (
 type holdQueue struct {
 	queue
 	class uint8 // that of the first frame put in it
+	// behind keeps a resumed queue waiting for the frames that joined the normal one before that time.
+	behind units.Time
 }
 
 func (s *Switch) enqueueHold(f *frame.Frame, n int, class, which uint8) {
@@ -35,12 +37,12 @@ func (s *Switch) addHeld(bytes int64) {
 	s.stats.MaxHoldBytes = max(s.stats.MaxHoldBytes, units.Size(s.held))
 }
 
-func (s *Switch) resumeHold(n int, which uint8) {
+func (s *Switch) resumeHold(n int, which uint8, behind units.Time) {
 	if n >= len(s.ports) || s.ports[n].holds == nil {
 		return
 	}
 	if p := &s.ports[n]; p.holds[which].packets > 0 {
-		p.resumed |= 1 << which
+		p.resumed, p.holds[which].behind = p.resumed|1<<which, behind
 		p.backlog |= 1 << p.holds[which].class
 		s.woken = append(s.woken, uint16(n))
 	}
@@ -48,9 +50,14 @@ func (s *Switch) resumeHold(n int, which uint8) {
 
 // resumedOf returns the resumed hold queue of a class whose first frame has waited longest, or 0.
 func (p *port) resumedOf(class uint8) (which uint8) {
+	normal := p.queues[class].frames.Front()
 	for resumed := p.resumed; resumed != 0; resumed &= resumed - 1 {
 		i := uint8(bits.TrailingZeros32(resumed))
-		if q := &p.holds[i]; q.class == class && (which == 0 || q.frames.Front().At < p.holds[which].frames.Front().At) {
+		q := &p.holds[i]
+		if q.class != class || normal != nil && normal.At < q.behind {
+			continue
+		}
+		if which == 0 || q.frames.Front().At < p.holds[which].frames.Front().At {
 			which = i
 		}
 	}

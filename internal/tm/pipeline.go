@@ -61,7 +61,12 @@ func (s *Switch) route(now units.Time, f *frame.Frame, r v1model.Result) {
 func (s *Switch) afterPass(now units.Time, original *frame.Frame, r v1model.Result) {
 	if which := *s.resume; which != 0 {
 		*s.resume = 0
-		s.resumeHold(int(which>>5), uint8(which&31))
+		// A frame that was refused has skipped its queue, so its resume waits for those that it would have followed.
+		var behind units.Time
+		if original.Refused != 0 {
+			behind = original.At + 1
+		}
+		s.resumeHold(int(which>>5), uint8(which&31), behind)
 	}
 	for r.Copies {
 		c, ok := s.engine.TakeCopy()
@@ -86,7 +91,7 @@ func (s *Switch) egress(now units.Time, f *frame.Frame, n int, priority uint8, d
 		Now: s.ticks(now), EnqTime: s.ticks(f.At), EnqDepth: f.Depth, DeqDepth: depth, Port: uint16(n), Priority: priority,
 	})
 	if s.cfg.FreeHeaders {
-		f.Wire = min(wire, int32(f.Len()))
+		f.Wire = min(wire, int32(f.Len()+s.cfg.Overhead))
 	}
 	if r.Copies || *s.resume != 0 {
 		s.afterPass(now, f, r)
@@ -126,7 +131,7 @@ func (s *Switch) refuse(now units.Time, f *frame.Frame, n int, priority uint8, r
 		if s.Watch != nil {
 			s.Watch(Step{Kind: Leaving, Now: now, Frame: f, Port: n, Priority: priority, Cause: cause})
 		}
-		*s.refused = uint64(cause) | deflected
+		f.At, f.Refused, *s.refused = now, uint8(cause), uint64(cause)|deflected
 		ticks := s.ticks(now)
 		s.afterPass(now, f, s.engine.Egress(f, v1model.Dequeue{Now: ticks, EnqTime: ticks, Port: uint16(n), Priority: priority}))
 	}
@@ -139,15 +144,29 @@ const deflected = 0x80
 func (s *Switch) dropByProgram(now units.Time, f *frame.Frame, why v1model.DropCause) {
 	cause := Fault
 	switch why {
-	case v1model.DropProgram, v1model.DropNoReplicas:
-		cause = Program
-		if !f.Copy {
-			s.stats.Unrouted, s.stats.LastUnrouted = s.stats.Unrouted+1, now
+	case v1model.DropNoReplicas:
+		if cause = Program; f.Copy { // a message to no neighbours
+			s.stats.Replaced++
+			s.free(f)
+			return
+		}
+	case v1model.DropProgram:
+		if cause = Program; !f.Copy {
+			s.noteUnrouted(now)
 		}
 	case v1model.DropLoopLimit:
 		cause = LoopLimit
 	}
 	s.drop(now, f, cause)
+}
+
+// noteUnrouted looks whether a drop was for want of a route, by the counters that Weft's pipeline keeps of those.
+func (s *Switch) noteUnrouted(now units.Time) {
+	noRoute, errRoute := s.engine.Counter("drop_no_route", 0)
+	expired, errTTL := s.engine.Counter("drop_ttl", 0)
+	if n := noRoute.Packets + expired.Packets; errRoute == nil && errTTL == nil && n > s.stats.Unrouted {
+		s.stats.Unrouted, s.stats.LastUnrouted = n, now
+	}
 }
 
 func (s *Switch) drop(now units.Time, f *frame.Frame, cause Cause) {

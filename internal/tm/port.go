@@ -164,7 +164,7 @@ func (s *Switch) Flush(now units.Time, n int, priorities uint8, cause Cause) {
 	p := &s.ports[n]
 	for i := range uint8(32) {
 		if p.holds != nil && priorities>>p.holds[i].class&1 != 0 {
-			s.resumeHold(n, i)
+			s.resumeHold(n, i, 0)
 		}
 	}
 	for p.backlog&priorities != 0 {

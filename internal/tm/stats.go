@@ -36,7 +36,7 @@ type Stats struct {
 	// Reported is the frames that left through ReportPort, and Replaced those that multicast copies stood in for.
 	Reported, Replaced uint64
 	Drops              [Causes]uint64
-	// Unrouted counts the hosts' frames that the program dropped, and LastUnrouted is when it last did.
+	// Unrouted counts the frames that the program dropped for want of a route, and LastUnrouted is when it last did.
 	Unrouted     uint64
 	LastUnrouted units.Time
 	Pauses       uint64
