@@ -83,7 +83,7 @@ func (s *Scheme) Plan(f *Fabric, v *param.Values) (Tables, error) {
 		return nil, fmt.Errorf("%s: %w", s.Name, err)
 	}
 	if s.Controller == nil || v.Err() != nil {
-		return func(topo.NodeID) []p4rt.Entity { return defaults }, nil
+		return func(topo.NodeID) []p4rt.Entity { return defaults }, nil //nolint:nilerr // v holds the cause
 	}
 	own, err := s.Controller.Plan(f, params, v)
 	if err != nil {

@@ -161,7 +161,8 @@ func (d declared) read(key string, target Target, vars variables, v *param.Value
 		vars[d.name] = new(big.Rat).SetFloat64(x)
 		return uint64(math.Round(min(x, 1<<40) * fractionOne)), nil
 	}
-	n, value := int64(floor), uint64(0)
+	n := int64(floor)
+	var value uint64
 	switch d.unit {
 	case "time":
 		n = int64(v.Time(key, units.Time(n), d.brief, opts...))

@@ -86,7 +86,8 @@ func (e *Entropy) search(src, dst uint32) []uint16 {
 	onPath, onUplink := map[uint64]int{}, map[int]int{}
 	var links []int
 	for i := 0; i < ports && want > 0; i++ {
-		port, ok := uint16(firstPort+(offset+i)%ports), false
+		port := uint16(firstPort + (offset+i)%ports)
+		var ok bool
 		if links, ok = e.predictor.AppendPath(links[:0], src, dst, port); !ok {
 			continue
 		}
