@@ -14,6 +14,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,6 +92,9 @@ func readVersioned(path string, value any) error {
 	return nil
 }
 
+// ofScheme matches the inputs that are a compiled scheme, or its sources.
+var ofScheme = regexp.MustCompile(`\.(json|txtpb)$|\.src/`)
+
 // Fingerprint tells apart any two runs that could give different results, by their scenario.yaml and their program.
 // Files that only the other schemes of an experiment use do not count.
 func Fingerprint(scenarioText []byte, programHash string) string {
@@ -101,7 +105,7 @@ func Fingerprint(scenarioText []byte, programHash string) string {
 	fmt.Fprintln(h, programHash, string(bytes.TrimSpace(head)))
 	for _, path := range slices.Sorted(maps.Keys(listed.Inputs)) {
 		// A path may be quoted or escaped where it is used, so all but the files of schemes always count.
-		if ofScheme := slices.Contains([]string{".p4", ".json", ".txtpb"}, filepath.Ext(path)); !ofScheme || bytes.Contains(head, []byte(path)) {
+		if !ofScheme.MatchString(path) || bytes.Contains(head, []byte(path)) {
 			fmt.Fprintln(h, path, listed.Inputs[path])
 		}
 	}

@@ -85,11 +85,11 @@ func (c *Cell) run(ctx context.Context, sweep string, overwrite bool, workers in
 	if err != nil {
 		return err
 	}
-	if fingerprint(e.Runs[0]) != c.Fingerprint {
+	if fingerprint(e.Runs[c.Run]) != c.Fingerprint {
 		return errors.New("its input files, or Weft itself, have changed since the sweep began")
 	}
 	o.Dir, o.Overwrite = c.dirIn(sweep), true
 	results.RemoveDrafts(o.Dir)
-	_, err = e.Runs[0].Execute(ctx, o)
+	_, err = e.Runs[c.Run].Execute(ctx, o)
 	return err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weft-lab/weft/internal/results"
 	"github.com/weft-lab/weft/internal/testenv"
+	"github.com/weft-lab/weft/p4src"
 )
 
 // These tests run the real program, since they kill it, fill its disk and submit it to Slurm.
@@ -212,6 +213,25 @@ func TestChangedInputFileIsAnotherScenario(t *testing.T) {
 	weft(t, 0, args...)
 	write(t, flows, "1\n0 5 3 2000 0\n")
 	mentions(t, weft(t, 2, args...), "different scenario", "inputs/flows.txt")
+}
+
+func TestEditingOwnSchemeKeepsTheBaselines(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	compiled := func(builtin string) {
+		program, info, err := p4src.Program(builtin)
+		if err != nil {
+			t.Fatal(err)
+		}
+		write(t, filepath.Join(dir, "mine.json"), string(program))
+		write(t, filepath.Join(dir, "mine.txtpb"), string(info))
+	}
+	args := []string{"sweep", small[1], small[2], "--workload", "flow", "--lb", "ecmp," + filepath.Join(dir, "mine.json"), "--out", dir, "--no-report"}
+	compiled("letflow")
+	weft(t, 0, args...)
+	compiled("spray")
+	mentions(t, weft(t, 2, args...), "different scenario")
+	mentions(t, weft(t, 0, append(args, "--overwrite")...), "1 of 2 cells are finished")
 }
 
 func TestExtendedAndRepaired(t *testing.T) {

@@ -1,12 +1,14 @@
 package sweep_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weft-lab/weft/internal/testenv"
 )
@@ -39,13 +41,15 @@ PartitionName=short Nodes=ALL MaxTime=10
 `
 
 // startSlurm starts the daemons and waits for the node. They end with the shell, which is their namespace's first process.
+// Slurm's lookups find no IPv4 address on a host that has only 127.0.0.1, hence the second one.
 const startSlurm = `
 ip link set lo up
+ip address add 192.0.2.1/32 dev lo
 hostname localhost
 mkdir -p "$DIR/state" "$DIR/spool"
 (umask 077; head -c 128 /dev/urandom >"$DIR/munge.key")
 munged --foreground --force --key-file="$DIR/munge.key" --socket="$DIR/munge.socket" --pid-file="$DIR/munge.pid" --seed-file="$DIR/munge.seed" 2>"$DIR/munged.log" &
-await() { for i in $(seq 600); do if eval "$1"; then return; fi; sleep 0.1; done; echo "gave up on: $1"; tail "$DIR"/*.log; exit 1; }
+await() { until eval "$1"; do sleep 0.1; done; }
 await 'test -S "$DIR/munge.socket"'
 slurmctld -D 2>"$DIR/slurmctld.log" &
 await 'grep -q "Running as primary" "$DIR/slurmctld.log"'
@@ -93,8 +97,11 @@ func TestSlurm(t *testing.T) {
 	dir, cluster := t.TempDir(), t.TempDir()
 	conf := filepath.Join(cluster, "slurm.conf")
 	write(t, conf, strings.ReplaceAll(slurmConf, "DIR", cluster))
-	cmd := exec.CommandContext(t.Context(), "unshare", append(append(isolate, "sh", "-e", "-c", startSlurm+sweepOnSlurm, "sh"), small...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "DIR="+cluster, "SLURM_CONF="+conf, "PATH="+filepath.Dir(binary(t))+":"+os.Getenv("PATH"))
+	program := binary(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // against a hang
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "unshare", append(append(isolate, "sh", "-e", "-c", startSlurm+sweepOnSlurm, "sh"), small...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "DIR="+cluster, "SLURM_CONF="+conf, "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"))
 	if out, err := cmd.CombinedOutput(); err != nil {
 		logs, _ := exec.Command("sh", "-c", `tail "$0"/*.txt "$1"/*.log`, dir, cluster).CombinedOutput()
 		t.Fatalf("%v\n%s\n%s", err, out, logs)

@@ -37,8 +37,9 @@ type Cell struct {
 	results.Cell
 	// Name is for messages.
 	Name string
-	// Scenario has the cell's scheme alone.
+	// The cell is the run of Scenario that has the index Run.
 	Scenario scenario.Scenario
+	Run      int
 	// Resolved is the scenario.yaml that its result will have, for saying how another differs.
 	Resolved string `json:"-"`
 }
@@ -131,10 +132,13 @@ func (s *Sweep) add(base scenario.Scenario, values []string, seed uint64) error 
 				LB: r.Label, Values: values, Seed: seed, Fingerprint: fingerprint(r),
 				Dir: path.Join("cells", folderName(pairs), fmt.Sprint("seed-", seed), r.Folder),
 			},
-			Scenario: point, Resolved: string(resolved),
+			Scenario: point, Run: i, Resolved: string(resolved),
 		}
-		c.Scenario.LB, c.Scenario.Set = []string{schemes[i].String()}, maps.Clone(point.Set)
-		maps.DeleteFunc(c.Scenario.Set, func(key, _ string) bool { _, read := r.Scenario.Set[key]; return !read })
+		// A built-in scheme can do without the others, and without p4c. The name of one from a file may depend on them.
+		if slices.Contains(plan.BuiltinNames(), strings.ToLower(schemes[i].Name)) {
+			c.Scenario.LB, c.Scenario.Set, c.Run = []string{schemes[i].String()}, maps.Clone(point.Set), 0
+			maps.DeleteFunc(c.Scenario.Set, func(key, _ string) bool { _, read := r.Scenario.Set[key]; return !read })
+		}
 		s.Cells = append(s.Cells, c)
 	}
 	return nil
