@@ -1,8 +1,10 @@
 package main
 
 import (
+	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -142,6 +144,27 @@ func TestACompiledSchemeRunsWithoutP4C(t *testing.T) {
 		t.Errorf("a copy of CONGA gives %+v, and CONGA %+v", both[0], both[1])
 	}
 	a.repeats("first/theirs_gap=100ns")
+}
+
+// testdata/hooks-v1.* is broken.p4 as it compiled against version 1 of the hooks. Users' result folders hold such
+// programs, so if this fails, mend the controller and leave those files as they are.
+func TestASchemeCompiledForAnEarlierReleaseRuns(t *testing.T) {
+	a := newAuthor(t)
+	for _, ext := range []string{".json", ".txtpb"} {
+		r, err := gzip.NewReader(strings.NewReader(a.reads(filepath.Join(a.testdata, "hooks-v1"+ext+".gz"))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, err := io.ReadAll(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		a.saves("old"+ext, string(text))
+	}
+	all := a.runs("--lb ecmp,old.json,old.json:mistake=echo"+twoLeaves, 0)
+	if all[1].FlowStatistics != all[0].FlowStatistics || all[2].Drops["loop_limit"] == 0 {
+		t.Errorf("left alone, it gives %+v, and ECMP %+v; its messages give the drops %v", all[1].FlowStatistics, all[0].FlowStatistics, all[2].Drops)
+	}
 }
 
 func TestSchemesOfOneNameAreToldApart(t *testing.T) {
