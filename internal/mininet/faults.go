@@ -8,6 +8,7 @@ import (
 
 	"github.com/weft-lab/weft/frame"
 	"github.com/weft-lab/weft/internal/scenario"
+	"github.com/weft-lab/weft/internal/target"
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/topo"
 	"github.com/weft-lab/weft/units"
@@ -16,6 +17,7 @@ import (
 // faults is how far a run has got with its faults and with the controller's answers.
 type faults struct {
 	nextFault, nextUpdate int
+	failure               *scenario.Fault // the latest that took links down
 	lostBefore            uint64
 
 	// unrouted is the switches' drops for want of a route, as last read, and lastUnrouted when those last grew.
@@ -32,8 +34,12 @@ func (r *run) runFaults(now units.Time) (next units.Time) {
 		if next = job.Faults[r.nextFault].At; next > now {
 			break
 		}
-		r.closeFault()
-		r.applyFault(job.Faults[r.nextFault], now)
+		fault := &job.Faults[r.nextFault]
+		if fault.Kind == scenario.Down && (r.failure == nil || fault.At > r.failure.At) {
+			r.closeFailure()
+			r.failure = fault
+		}
+		r.applyFault(*fault, now)
 		r.nextFault, next = r.nextFault+1, units.Never
 	}
 	for ; r.nextUpdate < len(job.Updates); r.nextUpdate++ {
@@ -77,14 +83,15 @@ func (r *run) applyFault(fault scenario.Fault, now units.Time) {
 	}
 }
 
-// closeFault puts what has been lost since the last fault down to it.
-func (r *run) closeFault() {
+// closeFailure puts what has been lost since the last failure down to it, and to any other at the same time.
+func (r *run) closeFailure() {
 	r.unroutedMu.Lock()
 	lost, last := r.drops[tm.LinkDown]+r.unrouted, max(r.lastLoss, r.lastUnrouted)
 	r.unroutedMu.Unlock()
-	if r.nextFault > 0 && lost > r.lostBefore {
-		result := &r.out.Faults[r.nextFault-1]
-		result.Lost, result.LastLoss = lost-r.lostBefore, last
+	for i, f := range r.job.Faults {
+		if r.failure != nil && lost > r.lostBefore && f.Kind == scenario.Down && f.At == r.failure.At {
+			r.out.Faults[i] = target.FaultResult{Lost: lost - r.lostBefore, LastLoss: last}
+		}
 	}
 	r.lostBefore = lost
 }

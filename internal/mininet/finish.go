@@ -22,7 +22,7 @@ const (
 // finish gathers the results.
 func (r *run) finish(ctx context.Context) error {
 	out := r.out
-	r.closeFault()
+	r.closeFailure()
 	for _, h := range r.nics {
 		out.AddNIC(h.NIC.Stats())
 	}

@@ -43,7 +43,7 @@ func (r *run) equipHosts() {
 			h := job.HostPort(id, i+1)
 			h.Pool, h.Done = &r.pool, r.flowDone
 			h.Received = func(flow uint32, at units.Time) { r.flowSeen(flow, at, true) }
-			host := harness.New(e.own, r.clock, job.NIC, h)
+			host := harness.New(e.own, r.clock, job.NICAt(h.Rate), h)
 			host.SetRate(r.links[job.Topology.Nodes[id].Ports[i].Link].rate)
 			r.hosts[hostPort{id, uint8(i + 1)}], r.nics = host, append(r.nics, host)
 		}

@@ -49,6 +49,13 @@ type Network struct {
 	names    []string // by node, as Mininet knows them
 	ends     [][]end  // by node, and port less one
 	switches []*Switch
+	programs sync.Map // by the first byte's address: func() ([]byte, error)
+}
+
+// lean works once for all switches that run a program.
+func (n *Network) lean(program []byte) ([]byte, error) {
+	once, _ := n.programs.LoadOrStore(&program[0], sync.OnceValues(func() ([]byte, error) { return lean(program) }))
+	return once.(func() ([]byte, error))()
 }
 
 type end struct {

@@ -79,9 +79,12 @@ func (s *Switch) connect(ctx context.Context) (err error) {
 }
 
 // Load pushes a program. Do that once: BMv2 does not forget an earlier one's clone sessions.
-func (s *Switch) Load(ctx context.Context, info *p4rt.Info, program []byte) error {
+func (s *Switch) Load(ctx context.Context, info *p4rt.Info, program []byte) (err error) {
 	if s.Conn = s.session; s.thrift != nil {
 		s.Conn = withRegisters{s.session, s, info}
+		if program, err = s.network.lean(program); err != nil {
+			return err
+		}
 	}
 	s.Client = p4rt.NewClient(s.Conn, info, deviceID)
 	return s.Client.Push(ctx, p4rt.Pipeline{Info: info, Config: program})
