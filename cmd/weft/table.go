@@ -25,7 +25,7 @@ func printComparison(w io.Writer, e *plan.Experiment, summaries []*results.Summa
 	main[0] = append(main[0], "reordered", "resent", "dropped", "pauses")
 	groups := table{append([]string{"scheme", "workload"}, statistics...)}
 	collectives := table{{"scheme", "collective", "time µs", "ideal µs", "bus Gb/s", "straggler"}}
-	faults := table{{"scheme", "fault", "packets lost", "recovery µs"}}
+	faults := table{{"scheme", "fault", "packets lost", "loss ends µs", "longest stall µs"}}
 	for _, s := range summaries {
 		row := append([]string{s.LB}, flowCells(s.FlowStatistics)...)
 		if d := s.SlowdownNS3; d != nil {
@@ -45,7 +45,7 @@ func printComparison(w io.Writer, e *plan.Experiment, summaries []*results.Summa
 		}
 		for _, f := range s.Faults {
 			if strings.HasPrefix(f.Fault, "down") {
-				faults = append(faults, []string{s.LB, f.Fault, fmt.Sprint(f.Lost), fmt.Sprintf("%.1f", f.RecoveryUS)})
+				faults = append(faults, []string{s.LB, f.Fault, fmt.Sprint(f.Lost), fmt.Sprintf("%.1f", f.RecoveryUS), fmt.Sprintf("%.1f", f.StallUS)})
 			}
 		}
 	}

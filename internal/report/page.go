@@ -229,8 +229,10 @@ func (r *report) parameters() table {
 		for _, path := range slices.Sorted(maps.Keys(s.Inputs)) {
 			add(&all, path+" SHA-256", s.Inputs[path])
 		}
-		for key, value := range s.Set {
-			add(&later, key, value)
+		for _, settings := range []map[string]string{s.Set, s.Defaults} {
+			for key, value := range settings {
+				add(&later, key, value)
+			}
 		}
 	}
 	slices.SortStableFunc(later, func(a, b setting) int { return cmp.Compare(a.key, b.key) })

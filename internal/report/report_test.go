@@ -95,6 +95,15 @@ func TestEveryFigureInEveryFormat(t *testing.T) {
 	}
 }
 
+func TestParametersHaveSettingsDefaultsAndHashes(t *testing.T) {
+	table := string(whole()["figures/parameters.csv"])
+	for _, want := range []string{"\nbuffer.size,1MB,all\n", "\nnic.mtu,1KiB,all\n", "\nconweave.reply,", "\nseed,3,seed=3\n", must(results.Open(everything())).Runs[0].ProgramHash + ",ecmp\n"} {
+		if !strings.Contains(table, want) {
+			t.Errorf("%q is not in the table", want)
+		}
+	}
+}
+
 func TestSameBytesAnywhere(t *testing.T) {
 	moved := t.TempDir()
 	if err := os.CopyFS(moved, os.DirFS(everything())); err != nil {

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -52,12 +53,14 @@ func (s *Summary) Metrics() []Metric {
 	}...)
 	spread("imbalance", "", s.UplinkImbalance)
 	if len(s.Faults) > 0 {
-		var lost, recovery float64
-		for _, f := range s.Faults {
-			lost, recovery = lost+float64(f.Lost), max(recovery, f.RecoveryUS)
+		var lost, recovery, stall float64
+		for _, together := range GroupBy(s.Faults, func(f Fault) float64 { return f.AtUS }) {
+			f := slices.MaxFunc(together, func(a, b Fault) int { return cmp.Or(cmp.Compare(a.Lost, b.Lost), cmp.Compare(a.StallUS, b.StallUS)) })
+			lost, recovery, stall = lost+float64(f.Lost), max(recovery, f.RecoveryUS), max(stall, f.StallUS)
 		}
 		add("fault_packets_lost", lost)
 		add("fault_recovery_us", recovery)
+		add("fault_stall_us", stall)
 	}
 	list = append(list, collectiveMetrics("", s.Collectives)...)
 	for i, g := range s.Groups {

@@ -44,8 +44,8 @@ type Stored struct {
 type Recorded struct {
 	Topology, Flows, CC, Recovery, PFC, Telemetry, Profile, Warmup, Until, Target, Switch, Seed string
 
-	Workload, Fault []string
-	Set, Inputs     map[string]string
+	Workload, Fault       []string
+	Set, Defaults, Inputs map[string]string
 }
 
 // Read reads a result folder's summary and scenario.

@@ -125,6 +125,24 @@ func TestPausesOfHostsAreSeen(t *testing.T) {
 	near(t, "by port", sum(must(r.Table("ports.csv")).Rows, column("pausing_us")), paused, 1e-3)
 }
 
+// The only link is dead for 300 µs. The flow cannot move for that long, and moves again a timeout later at most.
+func TestStallOutlastsTheLosses(t *testing.T) {
+	r := run(t, scenario.Scenario{
+		Topology: "leaf-spine:leaves=3,spines=1,hosts=1", Workload: []string{"flow:src=h0,dst=h1,size=20MB"}, Recovery: "irn",
+		Fault: []string{"down:link=leaf1-spine0,at=50us", "down:host=h1,at=50us", "up:link=leaf1-spine0,at=350us", "up:host=h1,at=350us", "down:host=h2,at=1ms"},
+		Set:   map[string]string{"fault.controller": "10us", "irn.rto_low": "100us", "irn.rto_high": "400us"},
+	})
+	if f := r.Faults[0]; f.StallUS < 300 || f.StallUS > 420 || f.RecoveryUS > 50 || r.Faults[1].StallUS != f.StallUS || r.Faults[2].StallUS != 0 {
+		t.Errorf("faults: %+v", r.Faults)
+	}
+	if f := r.Faults[4]; f.StallUS != 0 || r.DurationUS < 1500 {
+		t.Errorf("a failure off the flow's path gives %+v, in a run of %v µs", f, r.DurationUS)
+	}
+	if lost, _ := r.Metric("fault_packets_lost"); lost == 0 || lost != float64(r.Faults[0].Lost) {
+		t.Errorf("two faults at one time lost %v packets, and each has %d", lost, r.Faults[0].Lost)
+	}
+}
+
 func TestSeriesStayBounded(t *testing.T) {
 	r := run(t, scenario.Scenario{
 		Topology: twoLeaves, Workload: []string{"flow", "flow:at=3600s"}, Set: map[string]string{"results.interval": "1us", "results.points": "100"},

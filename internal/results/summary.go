@@ -130,12 +130,14 @@ type Hold struct {
 	MaxBytes  units.Size `json:"max_bytes"`
 }
 
-// A Fault gives the frames lost to dead links and missing routes until the next fault, and for how long that went on.
+// A Fault gives the frames lost to dead links and missing routes until the next failure, for how long that went on,
+// and what Stalls measured. Only faults that take links down have figures, and those of one time have the same.
 type Fault struct {
 	Fault      string  `json:"fault"`
 	AtUS       float64 `json:"at_us"`
 	Lost       uint64  `json:"packets_lost"`
 	RecoveryUS float64 `json:"recovery_us"`
+	StallUS    float64 `json:"stall_us"`
 }
 
 // A Run is all that a result is made from.
@@ -169,7 +171,7 @@ func (r *Run) Summarise(s *Summary) {
 	}
 	s.Collectives = r.collectives()
 	for i, f := range r.Inputs.Faults {
-		s.Faults = append(s.Faults, Fault{f.Text, micro(f.At), o.Faults[i].Lost, micro(max(o.Faults[i].LastLoss-f.At, 0))})
+		s.Faults = append(s.Faults, Fault{Fault: f.Text, AtUS: micro(f.At), Lost: o.Faults[i].Lost, RecoveryUS: micro(max(o.Faults[i].LastLoss-f.At, 0))})
 	}
 
 	s.Drops, s.Counters = maps.Clone(o.Drops), map[string]uint64{}

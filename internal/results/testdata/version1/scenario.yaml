@@ -15,7 +15,10 @@ fault:
 target: sim
 seed: 1
 set:
-  buffer.alpha: "1"
+  results.flows: "1"
+  results.points: "8"
+  results.ports: leaf0-spine0
+defaults:
   buffer.queue_limit: 0B
   buffer.size: auto
   dcqcn.alpha_timer: 1us
@@ -59,16 +62,14 @@ set:
   nic.window: 0B
   pfc.alpha: "0.125"
   pfc.headroom: auto
+  pfc.headroom_slack: 5.448KB
   pfc.lapse: 0s
   pfc.reserve: 4KiB
   pfc.resume_offset: 3KiB
   pfc.watchdog: 0s
   pfc.watchdog_recovery: 0s
-  results.flows: "1"
   results.imbalance_interval: 100us
   results.interval: auto
-  results.points: "8"
-  results.ports: leaf0-spine0
   sim.stall_limit: 200ms
   switch.clock_skew: 0s
   switch.depth_staleness: 0s
