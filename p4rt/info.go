@@ -9,6 +9,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/weft-lab/weft/p4rt/internal/schema"
 )
@@ -32,12 +35,12 @@ func ParseInfo(data []byte) (*Info, error) {
 	case bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' && (r < '\t' || r > '\r') }):
 		err = proto.Unmarshal(data, p)
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
-		err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, p)
+		err = protojson.UnmarshalOptions{DiscardUnknown: true, Resolver: vendorTypes{}}.Unmarshal(text, p)
 	default:
 		if !bytes.Contains(text, []byte("\n")) { // Only a line feed ends a comment.
 			text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 		}
-		err = prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, p)
+		err = prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: vendorTypes{}}.Unmarshal(text, p)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not a P4Info: %w", err)
@@ -47,6 +50,13 @@ func ParseInfo(data []byte) (*Info, error) {
 		return nil, errors.New("not a P4Info: it has neither pkg_info nor tables (p4c writes one with --p4runtime-files)")
 	}
 	return NewInfo(p)
+}
+
+// vendorTypes reads the description of a vendor's extern, whatever its type, as empty.
+type vendorTypes struct{ *protoregistry.Types }
+
+func (vendorTypes) FindMessageByURL(string) (protoreflect.MessageType, error) {
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
 }
 
 // NewInfo checks and indexes p, which must not change afterwards.

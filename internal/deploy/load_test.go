@@ -38,7 +38,7 @@ links:
 `
 
 func TestLoadAsPeopleSave(t *testing.T) {
-	text := "\ufeff" + strings.NewReplacer("\n", "\r\n\r\n", "device_id", "Device-ID", "bmv2", "BMv2", "[a:2", "[A:2").Replace(small)
+	text := "\ufeff" + strings.NewReplacer("\n", "\r\n\r\n", "device_id", "Device-ID", "bmv2", "BMv2", "[a:2", "[A:2", "  ", "\t", ": ", ":\u00a0").Replace(small)
 	inv := must(parse("lab.yaml", []byte(text)))
 	same(t, []any{inv.Switches[0].Kind, inv.Switches[0].DeviceID, inv.Switches[0].Ports}, []any{BMv2, uint64(1), []int{1, 2}})
 }

@@ -41,7 +41,7 @@ func (k Kind) traits(full units.Size) lb.Target {
 	if k.isTofino() {
 		return lb.Target{Name: string(k), TicksPerSecond: 1e9, DepthUnit: tofinoCell}
 	}
-	return lb.Target{Name: string(k), TicksPerSecond: 1e6, DepthUnit: full, PacketPaced: true, Managed: k == Weft}
+	return lb.Target{Name: string(k), TicksPerSecond: 1e6, DepthUnit: full, PacketPaced: k == BMv2, Managed: k == Weft}
 }
 
 // plan plans the scenario for the lab's switches of one kind. Each kind has units of its own, and all else is the same.
@@ -51,7 +51,7 @@ func (inv *Inventory) plan(s scenario.Scenario, kind Kind) (*plan.Experiment, er
 		set bool
 	}{
 		{"topology", s.Topology != ""}, {"target", s.Target != ""}, {"switch", s.Switch != ""},
-		{"fault", len(s.Fault) > 0}, {"pcap", len(s.PCAP) > 0}, {"warmup", s.Warmup != 0},
+		{"fault", len(s.Fault) > 0}, {"pcap", len(s.PCAP) > 0}, {"warmup", s.Warmup != 0}, {"profile", s.Profile != ""},
 	} {
 		if given.set {
 			return nil, fmt.Errorf("%s%s does not apply to a lab: leave it out", s.Where(given.key), given.key)

@@ -92,6 +92,12 @@ func TestEverySchemeHasAPlan(t *testing.T) {
 	}
 }
 
+// BMv2 drops without telling P4, so the program must stop short of its queues' depth.
+func TestTrimmingHasALimit(t *testing.T) {
+	d := must(Prepare(newLab(t, BMv2, "", nil).Inventory, scheme("ecmp:trim.enabled=true")))
+	wantLines(t, d.goals[0].fresh.String(), "limit=48, limits=1")
+}
+
 func TestOnlyTheDifferenceIsWritten(t *testing.T) {
 	l := newLab(t, Weft, "", nil)
 	l.deploy(t, "letflow")

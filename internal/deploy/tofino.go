@@ -90,6 +90,8 @@ func (s *Switch) loadTofino(scheme *lb.Scheme) (p p4rt.Pipeline, err error) {
 	}
 	if p.Info, err = p4rt.ParseInfo(text); err != nil {
 		return p, fmt.Errorf("%s.txtpb: %w", base, err)
+	} else if len(p.Info.Proto().GetCounters()) == 0 {
+		return p, fmt.Errorf("%s.txtpb has no standard counters: compile with --p4runtime-force-std-externs", base)
 	}
 	if s.Kind == Stratum {
 		p.Config, err = program.Stratum()

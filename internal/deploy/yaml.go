@@ -25,9 +25,20 @@ type document struct {
 
 var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+var tabIndent, spaceIndent = regexp.MustCompile(`(?m)^\t+`), regexp.MustCompile(`(?m)^\t* +[^\s#]`)
+
+// mendSpaces replaces what editors and web pages put for spaces. Indents of both tabs and spaces are left
+// to be refused, since their meaning depends on the width of a tab.
+func mendSpaces(text []byte) []byte {
+	if text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")); spaceIndent.Match(text) {
+		return text
+	}
+	return tabIndent.ReplaceAllFunc(text, func(tabs []byte) []byte { return bytes.Repeat([]byte("  "), len(tabs)) })
+}
+
 func (d *document) decode(data []byte) (*yaml.Node, error) {
 	var first, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(textfile.Clean(data)))
+	decoder := yaml.NewDecoder(bytes.NewReader(mendSpaces(textfile.Clean(data))))
 	err := decoder.Decode(&first)
 	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: the file is empty", d.path)

@@ -43,10 +43,12 @@ func PrepareLab(s scenario.Scenario, lab Lab) (*Experiment, error) {
 // labTarget is the name that a lab has among the targets.
 const labTarget = "a lab"
 
-// useLab sets the run's Target. The size of a lab's buffers is not known.
+// useLab sets the run's Target and buffer.
 func (r *Run) useLab(v *param.Values) {
 	v.Preset(r.experiment.lab.Preset)
 	r.Target = devices{r.experiment.lab.Traits(r.fullWire())}
+	r.buffer.Pool = v.Size("lab.queue_limit", 48*r.fullWire(), "on BMv2 with trimming or INT, the queue at which the program trims or drops",
+		param.AtLeast(float64(r.fullWire())), param.Derived("48 packets, of the 64 that BMv2 holds"))
 }
 
 type devices struct{ traits lb.Target }

@@ -1,13 +1,19 @@
 // Package tofino_test checks Weft's programs for the Tofino Native Architecture.
 //
-// WEFT_TOFINO_P4C names a p4c with the Tofino back end. With -update, what that makes of the programs replaces
-// testdata, against which the controller is tested on every machine.
+// testdata has the P4Info and the .conf file that p4c's Tofino back end writes for each, so that the controller
+// is tested against them on every machine. After changing a program, compile it as docs/deploy.md says,
+// copy those two files, and run here:
+//
+//	sha256sum *.p4 pipeline/*.p4 testdata/*.conf testdata/*.txtpb > testdata/SHA256SUMS
 package tofino_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/weft-lab/weft/internal/testenv"
@@ -36,6 +42,22 @@ func TestTypeCheck(t *testing.T) {
 		out, err := exec.Command(p4test, "-D__TARGET_TOFINO__=1", "-I", include, name+".p4").CombinedOutput()
 		if err != nil || len(out) > 0 {
 			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}
+
+func TestOutputIsFresh(t *testing.T) {
+	recorded, err := os.ReadFile("testdata/SHA256SUMS")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{"*.p4", "pipeline/*.p4", "testdata/*.conf", "testdata/*.txtpb"} {
+		files, _ := filepath.Glob(pattern)
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			if err != nil || !strings.Contains(string(recorded), fmt.Sprintf("%x  %s\n", sha256.Sum256(data), filepath.ToSlash(file))) {
+				t.Errorf("%s has changed since testdata was written: see the package comment", file)
+			}
 		}
 	}
 }
