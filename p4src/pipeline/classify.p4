@@ -43,9 +43,7 @@ control WeftClassify(in headers_t hdr, inout metadata_t meta, in standard_metada
             meta.pkt.returned = (bool)meta.returned;
             meta.pkt.note = meta.next.note;
         }
-        if (!on.in_band && !on.csig) {
-            meta.passage = { 0, 0, 0, false, false };  // or it would be carried round with a packet that waits
-        } else if (std.instance_type != INSTANCE_RECIRCULATED) {
+        if ((on.in_band || on.csig) && std.instance_type != INSTANCE_RECIRCULATED) {
             meta.passage.arrived = std.ingress_global_timestamp;
             meta.passage.in_port = meta.pkt.in_port;
         }

@@ -1,5 +1,3 @@
-const bit<32> WEFT_INSTANCE_EGRESS_CLONE = 2;
-
 control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     @name(".weft.egress") WeftModes() modes;
     WeftSettings() settings;
@@ -18,7 +16,7 @@ control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
             settings.apply(meta);
         }
 
-        if (clones && std.instance_type == WEFT_INSTANCE_EGRESS_CLONE) {
+        if (clones && WEFT_HAS_ERRAND(meta.errand)) {  // only a clone starts with one
             run_errand.apply(hdr, meta, std, on);
         } else {
             bit<8> refused = 0;
@@ -58,8 +56,7 @@ control WeftEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
             }
         }
 
-        if (clones && (meta.errand.notifies == 1 ||
-                       weft_wants_report(meta.errand.tracked, meta.errand.congested, meta.errand.drop_reason))) {
+        if (clones && WEFT_HAS_ERRAND(meta.errand)) {
             clone_preserving_field_list(CloneType.E2E, WEFT_ERRAND_SESSION, WEFT_KEPT_BY_ERRAND);
         }
     }

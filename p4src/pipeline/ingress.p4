@@ -10,6 +10,11 @@ control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 #endif
 
     apply {
+        weft_modes_t on;
+        modes.apply(on);
+        if (!on.in_band && !on.csig) {
+            meta.passage = { 0, 0, 0, false, false };  // or it would be carried round with a recirculated packet
+        }
         if (!hdr.ipv4.isValid() || hdr.ipv4.ihl != 5) {
             not_ipv4.count(0);
             mark_to_drop(std);
@@ -18,8 +23,6 @@ control WeftIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
             std.mcast_grp = NEIGHBOURS_GROUP;
             std.priority = hdr.ipv4.dscp[5:3];
         } else {
-            weft_modes_t on;
-            modes.apply(on);
             classify.apply(hdr, meta, std, on);
             routing.apply(hdr, meta);
             bit<40> load_weight = 0;

@@ -19,9 +19,8 @@ control WeftSettings(inout metadata_t meta) {
     apply { settings.apply(); }
 }
 
-bool weft_wants_report(in bit<1> tracked, in bit<1> congested, in bit<8> drop_reason) {
-    return tracked | congested == 1 || drop_reason != 0;
-}
+#define WEFT_WANTS_REPORT(errand) (errand.tracked == 1 || errand.congested == 1 || errand.drop_reason != 0)
+#define WEFT_HAS_ERRAND(errand) (errand.notifies == 1 || WEFT_WANTS_REPORT(errand))
 
 // WeftRunErrand makes a clone into what it was asked to be.
 control WeftRunErrand(inout headers_t hdr, inout metadata_t meta, in standard_metadata_t std, in weft_modes_t on) {
@@ -42,7 +41,7 @@ control WeftRunErrand(inout headers_t hdr, inout metadata_t meta, in standard_me
         hdr.hop.buffer.setInvalid();
         hdr.hop.sent.setInvalid();
         hdr.hop.mbps.setInvalid();
-        if (on.in_band && weft_wants_report(meta.errand.tracked, meta.errand.congested, meta.errand.drop_reason)) {
+        if (on.in_band && WEFT_WANTS_REPORT(meta.errand)) {
             make_report.apply(hdr, meta, on.int_port);
             meta.errand.tracked = 0;
             meta.errand.congested = 0;
