@@ -128,8 +128,9 @@ func (h *Host) Run(ctx context.Context, each func(now units.Time) (next units.Ti
 	}
 	defer rawsock.Hurry()()
 	for ctx.Err() == nil {
-		next, done := units.Never, false
+		next := units.Never
 		if each != nil {
+			var done bool
 			if next, done = each(h.clock.Now()); done {
 				break
 			}

@@ -20,8 +20,11 @@ type faults struct {
 	failure               *scenario.Fault // the latest that took links down
 	lostBefore            uint64
 
+	lastChore map[topo.NodeID]chan struct{} // closed when it is done
+
+	mu           sync.Mutex // guards the rest
+	slowestChore time.Duration
 	// unrouted is the switches' drops for want of a route, as last read, and lastUnrouted when those last grew.
-	unroutedMu   sync.Mutex
 	unrouted     uint64
 	lastUnrouted units.Time
 }
@@ -85,9 +88,9 @@ func (r *run) applyFault(fault scenario.Fault, now units.Time) {
 
 // closeFailure puts what has been lost since the last failure down to it, and to any other at the same time.
 func (r *run) closeFailure() {
-	r.unroutedMu.Lock()
+	r.mu.Lock()
 	lost, last := r.drops[tm.LinkDown]+r.unrouted, max(r.lastLoss, r.lastUnrouted)
-	r.unroutedMu.Unlock()
+	r.mu.Unlock()
 	for i, f := range r.job.Faults {
 		if r.failure != nil && lost > r.lostBefore && f.Kind == scenario.Down && f.At == r.failure.At {
 			r.out.Faults[i] = target.FaultResult{Lost: lost - r.lostBefore, LastLoss: last}
@@ -96,14 +99,15 @@ func (r *run) closeFailure() {
 	r.lostBefore = lost
 }
 
-// later has something done to a node, if that is a switch, in order and without holding up the frames.
+// later has something done to a node, if that is a switch, without holding up the frames. Each switch does its
+// chores in order.
 func (r *run) later(id topo.NodeID, do func(context.Context, *Switch) error) {
 	s := r.network.switches[id]
 	if s == nil {
 		return
 	}
-	previous, done := r.lastChore, make(chan struct{})
-	r.lastChore = done
+	previous, done, asked := r.lastChore[id], make(chan struct{}), time.Now()
+	r.lastChore[id] = done
 	go func() {
 		defer close(done)
 		if previous != nil {
@@ -112,13 +116,16 @@ func (r *run) later(id topo.NodeID, do func(context.Context, *Switch) error) {
 		ctx, cancel := context.WithTimeout(r.network.sandbox.alive, callTimeout)
 		defer cancel()
 		r.abortOn(r.network.about(id, do(ctx, s)))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.slowestChore = max(r.slowestChore, time.Since(asked))
 	}()
 }
 
 // awaitChores returns when all that was left for later has been done.
 func (r *run) awaitChores() {
-	if r.lastChore != nil {
-		<-r.lastChore
+	for _, done := range r.lastChore {
+		<-done
 	}
 }
 
@@ -141,10 +148,10 @@ func (r *run) watchRoutes(stopping <-chan struct{}) {
 			}
 			total += cells[0].Packets
 		}
-		r.unroutedMu.Lock()
+		r.mu.Lock()
 		if total > r.unrouted {
 			r.unrouted, r.lastUnrouted = total, r.clock.Now()
 		}
-		r.unroutedMu.Unlock()
+		r.mu.Unlock()
 	}
 }

@@ -128,6 +128,9 @@ func (r *run) judge(t *tally) {
 	} else if share := float64(slipped) / float64(max(r.out.End-r.job.Start, 1)); share > slipShare {
 		warn("the machine fell behind: a host lost %.1f%% of its time; %s", 100*share, advice)
 	}
+	if late := r.clock.Scenario(r.slowestChore); late > r.fabric.RTT/4 {
+		warn("the machine fell behind: a fault, or the controller's answer to one, reached a switch %v late; %s", Rounded(late), advice)
+	}
 	if t.kernel > 0 {
 		warn("the kernel dropped %d frames, outside any queue that P4 sees; %s", t.kernel, advice)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/vishvananda/netlink/nl"
@@ -13,14 +14,17 @@ import (
 
 // A linkControl manages the interfaces of the switches' namespace, through a netlink socket that was made there.
 // (A netlink.Handle would have to enter the namespace, which a Go program can do only as root.)
-type linkControl struct{ fd int }
+type linkControl struct {
+	mu sync.Mutex // keeps a request and its answer together
+	fd int
+}
 
 func (s *sandbox) linkControl() (*linkControl, error) {
 	fd, err := s.socket("", unix.AF_NETLINK, unix.SOCK_RAW)
 	if err != nil {
 		return nil, err
 	}
-	return &linkControl{fd}, nil
+	return &linkControl{fd: fd}, nil
 }
 
 func (c *linkControl) close() error { return unix.Close(c.fd) }
@@ -38,6 +42,8 @@ func (c *linkControl) call(kind, flags int, name string, up bool, attrs ...*nl.R
 		req.AddData(attr)
 	}
 	answer := make([]byte, 4096)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	_, err := unix.Write(c.fd, req.Serialize())
 	if err == nil {
 		_, err = unix.Read(c.fd, answer) // the kernel has answered by now

@@ -39,11 +39,10 @@ type run struct {
 	poller  *rawsock.Poller
 
 	// healthy ends, with the cause, when the network or the work in the background fails.
-	healthy   context.Context
-	abort     context.CancelCauseFunc
-	lastChore chan struct{}
-	watcher   sync.WaitGroup
-	stopping  chan struct{}
+	healthy  context.Context
+	abort    context.CancelCauseFunc
+	watcher  sync.WaitGroup
+	stopping chan struct{}
 
 	lastReport units.Time
 	stoppedAt  units.Time
@@ -65,8 +64,10 @@ func newRun(c Config, n *Network, job *target.Job) (*run, error) {
 	if r.poller, err = rawsock.NewPoller(sockets...); err != nil {
 		return nil, err
 	}
+	r.lastChore = map[topo.NodeID]chan struct{}{}
 	r.runFaults(job.Start) // those that traffic finds in force
 	r.awaitChores()
+	r.slowestChore = 0
 
 	r.clock = harness.Clock{Origin: time.Now(), Start: job.Start, Dilation: c.dilation}
 	if !job.CLI {
@@ -96,9 +97,10 @@ func (r *run) loop(ctx context.Context) error {
 		now := r.clock.Now()
 		if r.out.Stop = r.reasonToStop(ctx, now); r.out.Stop != "" {
 			r.stoppedAt, r.out.End = now, now
-			if r.out.Stop == target.Done {
+			switch r.out.Stop {
+			case target.Done:
 				r.out.End = r.lastEnd
-			} else if r.out.Stop == target.Until {
+			case target.Until:
 				r.stoppedAt, r.out.End = job.Until, job.Until
 			}
 			r.drain(ctx)
