@@ -190,7 +190,7 @@ func (sh *Share) newRunner(socket *rawsock.Socket, clock harness.Clock) *runner 
 	}
 	own := job.HostPort(sh.host.Node, 1)
 	own.MAC, own.Done, own.Received = sh.host.MAC, r.done, r.received
-	r.host = harness.New(socket, clock, job.NIC, own)
+	r.host = harness.New(socket, clock, job.NICAt(own.Rate), own)
 	return r
 }
 
