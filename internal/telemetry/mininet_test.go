@@ -59,7 +59,10 @@ func TestFastCNPAndCSIGOnBMv2(t *testing.T) {
 		t.Skip("set WEFT_LONG=1")
 	}
 	r := onBMv2(t, "60KB", "telemetry=csig", "csig.signals=queue", "ecn.fast_cnp=true", "ecn.kmin=20KB")
-	if r.Transport.CNPs == 0 || uint64(r.Transport.CNPs) > r.Telemetry["fast_cnps"] || r.rows("csig.csv")[0]["switch"] != "leaf0" {
-		t.Errorf("senders got %d CNPs; the switches count %v; the tags say %v", r.Transport.CNPs, r.Telemetry, r.rows("csig.csv"))
+	// Two flows meet at leaf1, and then the third at leaf0.
+	tags := r.rows("csig.csv")
+	named := []string{tags[0]["switch"], tags[1]["switch"]}
+	if slices.Sort(named); r.Transport.CNPs == 0 || uint64(r.Transport.CNPs) > r.Telemetry["fast_cnps"] || !slices.Equal(named, []string{"leaf0", "leaf1"}) {
+		t.Errorf("senders got %d CNPs; the switches count %v; the tags say %v", r.Transport.CNPs, r.Telemetry, tags)
 	}
 }

@@ -57,7 +57,7 @@ func Read(v *param.Values, f Fabric) *Plan {
 		p.interval = v.Time("telemetry.interval", max(f.Survey.HostRTT, 16*f.Survey.FabricRate.Time(f.Controller.FullWire)),
 			"over which a switch measures a port's load", param.Between(float64(10*units.Nanosecond), float64(units.Second)),
 			param.Derived("the longest base round trip, and at least 16 packets"))
-		p.checkRates(v)
+		p.checkInterval(v)
 	}
 	p.readFastCNP(v)
 	if !p.trims && !p.measures() && !p.notifies {
@@ -68,21 +68,10 @@ func Read(v *param.Values, f Fabric) *Plan {
 
 func (p *Plan) measures() bool { return p.inBand != nil || p.csig != nil }
 
-// checkRates refuses links that the P4's fields cannot describe.
-func (p *Plan) checkRates(v *param.Values) {
-	check := func(rate units.Rate) {
-		if rate < units.Mbps {
-			v.Refuse("telemetry", "switches report whole Mb/s, and a link runs at %v", rate)
-		} else if rate.Bytes(p.interval) >= 1<<32 {
-			v.Refuse("telemetry.interval", "in %v, a %v port sends more than its counter of 32 bits holds", p.interval, rate)
-		}
-	}
+func (p *Plan) checkInterval(v *param.Values) {
 	for _, l := range p.f.Job.Topology.Links {
-		check(l.Rate)
-	}
-	for _, fault := range p.f.Job.Faults {
-		if fault.Rate != 0 {
-			check(fault.Rate)
+		if l.Rate.Bytes(p.interval) >= 1<<32 {
+			v.Refuse("telemetry.interval", "in %v, a %v port sends more than its counter of 32 bits holds", p.interval, l.Rate)
 		}
 	}
 }
