@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +54,7 @@ func (f *outputFlags) finish(cmd *cobra.Command, summaries []*results.Summary, p
 	}
 	where := "Results are in " + f.out
 	if !f.noReport {
+		debug.FreeOSMemory() // or the report's garbage would pile up on that of the flows
 		files, err := report.Make(f.out, report.Options{})
 		if err == nil {
 			err = files.Save(f.out)
