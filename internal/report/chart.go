@@ -97,7 +97,14 @@ func (c *chart) draw(canvas draw.Canvas) {
 		c.y.apply(&p.Y, ys, false)
 	}
 	p.Add(c)
+	// The library makes room for a logarithmic axis's label in the wrong place, so it gets a blank one.
+	label, upright := p.Y.Label.Text, textStyle(textSize, draw.XCenter, draw.YTop)
+	if upright.Rotation = math.Pi / 2; label != "" {
+		p.Y.Label.Text = " "
+	}
 	p.Draw(canvas)
+	data := p.DataCanvas(canvas)
+	canvas.FillText(upright, vg.Point{X: canvas.Min.X, Y: data.Center().Y}, label)
 }
 
 // Plot implements plot.Plotter.

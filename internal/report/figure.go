@@ -43,8 +43,20 @@ func (f *figure) add(c *chart) {
 	}
 }
 
+// shareScale makes all panels logarithmic if one is, and they can be.
+func (f *figure) shareScale() {
+	log := slices.ContainsFunc(f.panels, func(p panel) bool { c, ok := p.(*chart); return ok && c.y.log })
+	for _, p := range f.panels {
+		if c, ok := p.(*chart); ok && log && c.kind != bars {
+			least, _ := c.extremes()
+			c.y.log = least > 0
+		}
+	}
+}
+
 func (f *figure) render() *sheet {
 	const margin, keyWidth, rowHeight = 4, 20, 11
+	f.shareScale()
 	n := len(f.panels)
 	columns := min(cmp.Or(f.columns, 3), n, 4)
 	if n == 4 && f.columns == 0 {

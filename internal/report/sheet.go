@@ -123,21 +123,25 @@ func (s *sheet) svg(title string) []byte {
 			b = fmt.Appendf(b, ">%s</text>\n", html.EscapeString(sh.text))
 			continue
 		}
-		b = append(b, `<path d="M`...)
+		end := fmt.Sprintf(`" fill="%s"/>`+"\n", colour)
+		if !sh.filled {
+			if end = fmt.Sprintf(`" stroke="%s" stroke-width="%g"`, colour, hundredths(sh.lineWidth)); len(sh.dashes) > 0 {
+				end += fmt.Sprintf(` stroke-dasharray="%s"`, strings.Trim(fmt.Sprint(sh.dashes), "[]"))
+			}
+			end += "/>\n"
+		}
+		var joined bool // to the last path, which looks the same
+		if b, joined = bytes.CutSuffix(b, []byte(end)); !joined {
+			b = append(b, `<path d="`...)
+		}
+		b = append(b, 'M')
 		for _, p := range sh.points {
 			b = append(strconv.AppendFloat(append(strconv.AppendFloat(b, p.X, 'f', -1, 64), ','), p.Y, 'f', -1, 64), ' ')
 		}
 		if b = b[:len(b)-1]; sh.closed {
 			b = append(b, 'Z')
 		}
-		if sh.filled {
-			b = fmt.Appendf(b, `" fill="%s"/>`+"\n", colour)
-			continue
-		}
-		if b = fmt.Appendf(b, `" stroke="%s" stroke-width="%g"`, colour, hundredths(sh.lineWidth)); len(sh.dashes) > 0 {
-			b = fmt.Appendf(b, ` stroke-dasharray="%s"`, strings.Trim(fmt.Sprint(sh.dashes), "[]"))
-		}
-		b = append(b, "/>\n"...)
+		b = append(b, end...)
 	}
 	return append(b, "</svg>\n"...)
 }

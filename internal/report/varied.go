@@ -74,7 +74,12 @@ func (s *series) sort() {
 
 // spansDecades reports whether a chart needs a logarithmic y.
 func (c *chart) spansDecades() bool {
-	least, most := math.Inf(1), 0.0
+	least, most := c.extremes()
+	return least > 0 && most > 20*least
+}
+
+func (c *chart) extremes() (least, most float64) {
+	least = math.Inf(1)
 	for _, s := range c.series {
 		for _, p := range s.points {
 			if p.N > 0 {
@@ -82,7 +87,7 @@ func (c *chart) spansDecades() bool {
 			}
 		}
 	}
-	return least > 0 && most > 20*least
+	return least, most
 }
 
 // without returns runs by their values of all keys but one, which may be -1, and at most maxPanels of the groups.
