@@ -93,7 +93,7 @@ func (s *sheet) add(path vg.Path, filled bool) {
 }
 
 func (s *sheet) FillString(f font.Face, at vg.Point, text string) {
-	if text != "" {
+	if strings.TrimSpace(text) != "" {
 		s.shapes = append(s.shapes, shape{pen: s.pen, points: []fpdf.PointType{s.onPage(at)}, text: printable(text), size: float64(f.Font.Size)})
 	}
 }
