@@ -109,9 +109,18 @@ func runCommand() *cobra.Command {
 		if err := f.claimFolder(e); err != nil {
 			return err
 		}
+		collectSooner(len(e.Inputs.Flows))
 		return failed(f.run(cmd, e))
 	}
 	return cmd
+}
+
+// collectSooner keeps the memory of a run with many flows close to what it needs. Such a run's heap is mostly arrays
+// without pointers, which cost the collector nothing, and by default it would let as much garbage pile up beside them.
+func collectSooner(flows int) {
+	if flows > 100_000 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10)
+	}
 }
 
 // claimFolder makes sure, before anything runs, that every result has somewhere to go.
