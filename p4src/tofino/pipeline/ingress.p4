@@ -9,9 +9,11 @@ control WeftIngress(inout ingress_headers_t hdr, inout metadata_t meta, in ingre
     @name(".drop_ttl") Counter<bit<64>, bit<1>>(1, CounterType_t.PACKETS) ttl_expired;
     Hash<bit<32>>(HashAlgorithm_t.CRC32) tuple_hash;
     Hash<draw_t>(HashAlgorithm_t.CRC16) draw_hash;
+    Hash<bit<3>>(HashAlgorithm_t.IDENTITY) shifter;
     @name(".source") SourceLeaf() source;
 
     bit<32> keyed;
+    bit<3> priority;
     bit<16> src_port = 0;
     bit<16> dst_port = 0;
 
@@ -63,8 +65,11 @@ control WeftIngress(inout ingress_headers_t hdr, inout metadata_t meta, in ingre
         size = MAX_PORTS;
     }
 
-    @hidden action set_class() { tm.ingress_cos = hdr.ipv4.priority; }
-    @hidden action set_queue() { tm.qid = (QueueId_t)hdr.ipv4.priority; }
+    // The priority is at the top of its byte, and the traffic manager reads the bottom of one. The compiler finds
+    // no layout for a plain copy, so the bits go through a hash unit.
+    @hidden action read_priority() { priority = shifter.get({ hdr.ipv4.priority }); }
+    @hidden action set_class() { tm.ingress_cos = priority; }
+    @hidden action set_queue() { tm.qid = (QueueId_t)priority; }
     @hidden action drop_not_ipv4() { not_ipv4.count(0); deparser.drop_ctl = 1; }
     @hidden action drop_no_route() { no_route.count(0); deparser.drop_ctl = 1; }
     @hidden action drop_ttl() { ttl_expired.count(0); deparser.drop_ctl = 1; }
@@ -78,6 +83,7 @@ control WeftIngress(inout ingress_headers_t hdr, inout metadata_t meta, in ingre
                 dst_port = hdr.ports.dst;
             }
             routes.apply();
+            read_priority();
             set_class();
             set_queue();
             hash_tuple();
