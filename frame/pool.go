@@ -51,6 +51,13 @@ type Queue struct{ first, last *Frame }
 // Front returns the oldest frame without removing it, or nil.
 func (q *Queue) Front() *Frame { return q.first }
 
+// Warm starts fetching the oldest frame into the cache, for an owner that will soon Pop it.
+func (q *Queue) Warm() {
+	if q.first != nil {
+		prefetch(q.first)
+	}
+}
+
 // Back returns the newest frame, or nil.
 func (q *Queue) Back() *Frame { return q.last }
 

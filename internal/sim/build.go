@@ -86,6 +86,7 @@ func (r *run) hire(count int) {
 		w.take(sw)
 	}
 	for _, w := range r.crew.workers {
+		w.cold = len(w.nodes) > 256
 		w.next = make([]units.Time, len(w.nodes), len(w.nodes)+8)
 		for i, n := range w.nodes {
 			n.next, w.next[i] = &w.next[i], Horizon

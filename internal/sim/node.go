@@ -32,6 +32,13 @@ func (n *node) arrive(now units.Time, p *port) *frame.Frame {
 	return f
 }
 
+// warm starts fetching what the node will touch first: the frames that are next to arrive.
+func (n *node) warm() {
+	for i := range n.ports {
+		n.ports[i].incoming.frames.Warm()
+	}
+}
+
 func (n *node) setSending(p *port, at units.Time) {
 	if at != p.due {
 		p.due = at

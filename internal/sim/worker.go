@@ -19,6 +19,7 @@ type worker struct {
 	events           int   // handled in the last window
 	pool             frame.Pool
 	wholeNanoseconds bool
+	cold             bool // its nodes are too many to stay in the cache from one window to the next
 
 	// outboxes has, by parity of the window and by worker, the frames for that worker's ports.
 	outboxes [2][][]parcel
@@ -103,6 +104,9 @@ func (w *worker) window(end units.Time) {
 	for i, next := range w.next {
 		if next < end {
 			n := w.nodes[i]
+			if w.cold && i+1 < len(w.nodes) {
+				w.nodes[i+1].warm()
+			}
 			if w.current = n; n.sw != nil {
 				w.runSwitch(n, end)
 			} else {
