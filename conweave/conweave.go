@@ -88,13 +88,13 @@ func readHolding(f *lb.Fabric, v *param.Values, args p4rt.Args) {
 	if hold == recirculate {
 		args["recirculates"] = 1
 	}
-	limit := v.Int("conweave.hold_limit", 256, "packets that may recirculate for one host", param.Between(1, 1024))
+	limit := v.Int("conweave.hold_limit", 256, "packets that may recirculate for one host", param.Between(1, 1024), param.MootIf(hold == queue))
 	args["hold_limit"] = uint64(limit)
 
 	// A lap of a full loop takes a quarter of the time that the host's link would need for it.
 	stall := v.Time("conweave.stall", units.Time(max(limit, 16))*slowestHostPacket(f)/2,
 		"the wait for a recirculating packet, after which it counts as lost",
-		param.Between(0, float64(units.Second)), param.Derived("two laps of a full loop"))
+		param.Between(0, float64(units.Second)), param.Derived("two laps of a full loop"), param.MootIf(hold == queue))
 	args["stall"] = f.Target.Ticks(stall)
 }
 

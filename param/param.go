@@ -33,6 +33,7 @@ type Setting struct {
 	Doc     string
 	Value   string // the value in force, in a form that reads back exactly
 	Given   bool   // whether the user gave the value
+	Moot    bool   // whether other settings leave it without effect
 }
 
 // Values is a set of settings being read.
@@ -61,6 +62,7 @@ type options struct {
 	min, max float64
 	derived  string
 	zeroAuto bool
+	moot     bool
 }
 
 // Between refuses values outside [lo, hi], which are in base units: picoseconds, bits per second or bytes.
@@ -75,6 +77,9 @@ func Derived(how string) Option { return func(o *options) { o.derived = how } }
 // PerUse is Derived for a default that has no single value, as when it differs by port.
 // The setting's default must be zero, which is shown and recorded as Auto.
 func PerUse(how string) Option { return func(o *options) { o.derived, o.zeroAuto = how, true } }
+
+// MootIf marks a setting that others leave without effect, so that a user who gives it can be warned.
+func MootIf(moot bool) Option { return func(o *options) { o.moot = moot } }
 
 // Time reads a duration.
 func (v *Values) Time(key string, def units.Time, doc string, opts ...Option) units.Time {
@@ -199,7 +204,7 @@ func read[T comparable](v *Values, s Setting, def T, parse func(string) (T, erro
 		}
 		return parsed
 	}
-	s.Derived, s.Given = o.derived, v.Given(s.Key)
+	s.Derived, s.Given, s.Moot = o.derived, v.Given(s.Key), o.moot
 	if text, ok := v.preset[s.Key]; ok {
 		def, s.Derived = over(def, text), ""
 	}

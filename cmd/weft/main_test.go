@@ -86,5 +86,20 @@ func TestListShowsEverySettingThatARunRecords(t *testing.T) {
 }
 
 func TestASettingWithNoEffectGetsAWarning(t *testing.T) {
-	newAuthor(t).types("run --lb ecmp --set letflow.gap=5us --no-report"+twoLeaves, 0, "letflow.gap has no effect")
+	t.Chdir(t.TempDir())
+	for flags, key := range map[string]string{
+		"run --lb ecmp --set letflow.gap=5us":                                     "letflow.gap",
+		"run --lb ecmp --set ecn.kmin=50KB --set ecn.drain=2us":                   "ecn.drain",
+		"run --lb ecmp --set pfc.watchdog_recovery=1ms":                           "pfc.watchdog_recovery",
+		"run --lb conweave:hold_limit=8":                                          "conweave.hold_limit",
+		"sweep --lb conweave --vary conweave.hold_limit=8,16 --out s":             "conweave.hold_limit",
+		"run --lb ecmp --set ecn.kmax=900KB --set ecn.drain=2us":                  "",
+		"run --lb conweave,conweave:hold=recirculate --set conweave.hold_limit=8": "",
+	} {
+		var stdout, stderr strings.Builder
+		status := execute(t.Context(), strings.Fields(flags+" --dry-run"+twoLeaves), &stdout, &stderr)
+		if warned := strings.Contains(stderr.String(), key+" has no effect"); status != 0 || warned != (key != "") {
+			t.Errorf("weft %s: status %d, and it says %q", flags, status, stderr.String())
+		}
+	}
 }

@@ -29,15 +29,14 @@ type ECN struct {
 
 // ReadECN reads the settings. drain is the default for the time in which a port sends Kmin.
 func ReadECN(v *param.Values, drain units.Time) ECN {
-	return ECN{
-		Enabled: v.Bool("ecn.enabled", true, "whether switches mark packets"),
-		drain: v.Time("ecn.drain", drain, "the time in which a port sends its Kmin", param.Between(1, float64(units.Second)),
-			param.Derived("the propagation round trip between hosts, and at least 32 packets")),
-		ratio: v.Float("ecn.kmax_ratio", KmaxRatio, "a port's Kmax over its Kmin", param.Between(1, 1e4)),
-		kmin:  v.Size("ecn.kmin", 0, "the queue above which marking starts", param.Between(1, 1e12), param.PerUse("the port's rate times ecn.drain")),
-		kmax:  v.Size("ecn.kmax", 0, "the queue above which every packet is marked", param.Between(1, 1e12), param.PerUse("Kmin times ecn.kmax_ratio")),
-		Pmax:  v.Float("ecn.pmax", 0.2, "the probability of a mark just below Kmax", param.Between(0, 1)),
-	}
+	e := ECN{Enabled: v.Bool("ecn.enabled", true, "whether switches mark packets")}
+	e.kmin = v.Size("ecn.kmin", 0, "the queue above which marking starts", param.Between(1, 1e12), param.PerUse("the port's rate times ecn.drain"))
+	e.kmax = v.Size("ecn.kmax", 0, "the queue above which every packet is marked", param.Between(1, 1e12), param.PerUse("Kmin times ecn.kmax_ratio"))
+	e.drain = v.Time("ecn.drain", drain, "the time in which a port sends its Kmin", param.Between(1, float64(units.Second)),
+		param.Derived("the propagation round trip between hosts, and at least 32 packets"), param.MootIf(e.kmin != 0))
+	e.ratio = v.Float("ecn.kmax_ratio", KmaxRatio, "a port's Kmax over its Kmin", param.Between(1, 1e4), param.MootIf(e.kmax != 0))
+	e.Pmax = v.Float("ecn.pmax", 0.2, "the probability of a mark just below Kmax", param.Between(0, 1), param.MootIf(!e.Enabled))
+	return e
 }
 
 // Thresholds returns Kmin and Kmax for a port of that rate.

@@ -190,7 +190,9 @@ func (e *Experiment) checkUnread() error {
 	var used []string
 	for _, r := range e.Runs {
 		for _, s := range r.Settings {
-			used = append(used, s.Key)
+			if !s.Moot {
+				used = append(used, s.Key)
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.given.Set)) {

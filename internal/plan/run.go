@@ -78,6 +78,9 @@ func (e *Experiment) newRun(c choice) (*Run, error) {
 		if name, ok := strings.CutPrefix(s.Key, r.prefix()); ok {
 			known = append(known, name)
 		}
+		if s.Moot && slices.Contains(own, s.Key) {
+			e.warn("%s%s: %s has no effect with its other settings", e.given.Where("lb"), r.Label, s.Key)
+		}
 	}
 	for _, key := range own {
 		if slices.Contains(v.Unread(), key) {

@@ -58,11 +58,11 @@ func ReadConfig(v *param.Values, f Fabric) Config {
 		// The packet that crosses the threshold, one that the pause waits behind, one that the peer has begun,
 		// and one for the pause frame itself. Telemetry can add a few hundred bytes to each.
 		c.slack = v.Size("pfc.headroom_slack", 4*f.FullWire+units.KiB, "what headroom allows for frames that are under way",
-			param.Between(0, tera), param.Derived("4 packets and 1KiB"))
+			param.Between(0, tera), param.Derived("4 packets and 1KiB"), param.MootIf(c.headroom != 0))
 		b.Lapse = v.Time("pfc.lapse", 0, "if set, a pause lasts this long and is repeated by arrivals, as in conweave-ns3", param.Between(0, second))
 		c.watchdog = v.Time("pfc.watchdog", 0, "a queue that is paused for this long is flushed; 0 is never", param.Between(0, 100*second))
 		c.watchdogDrops = v.Time("pfc.watchdog_recovery", c.watchdog, "for how long it then drops what arrives",
-			param.Between(0, 100*second), param.Derived("pfc.watchdog"))
+			param.Between(0, 100*second), param.Derived("pfc.watchdog"), param.MootIf(c.watchdog == 0))
 	}
 	c.wholeNanoseconds = v.Bool("link.whole_ns", false, "round a frame's time on a link down to whole nanoseconds")
 	c.freeHeaders = v.Bool("link.free_headers", false, "headers that switches add take no time on a link")
