@@ -10,6 +10,7 @@ import (
 	configv1 "github.com/p4lang/p4runtime/go/p4/config/v1"
 	p4v1 "github.com/p4lang/p4runtime/go/p4/v1"
 
+	"github.com/weft-lab/weft/internal/p4c"
 	"github.com/weft-lab/weft/internal/plan"
 	"github.com/weft-lab/weft/internal/scenario"
 	"github.com/weft-lab/weft/lb"
@@ -123,10 +124,14 @@ func (d *Deployment) warn(warnings ...string) {
 }
 
 func (s *Switch) pipeline(scheme *lb.Scheme) (p p4rt.Pipeline, err error) {
-	if p = (p4rt.Pipeline{Info: scheme.Info, Config: scheme.JSON}); s.Kind.isTofino() {
-		if p, err = s.loadTofino(scheme); err != nil {
-			return p4rt.Pipeline{}, err
-		}
+	switch p = (p4rt.Pipeline{Info: scheme.Info, Config: scheme.JSON}); {
+	case s.Kind.isTofino():
+		p, err = s.loadTofino(scheme)
+	case s.Kind == BMv2:
+		p.Config, err = p4c.Lean(scheme.JSON)
+	}
+	if err != nil {
+		return p4rt.Pipeline{}, err
 	}
 	p.Cookie = p.Hash()
 	return p, nil

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/weft-lab/weft/internal/addr"
+	"github.com/weft-lab/weft/internal/p4c"
 	"github.com/weft-lab/weft/internal/rawsock"
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/topo"
@@ -54,7 +55,7 @@ type Network struct {
 
 // lean works once for all switches that run a program.
 func (n *Network) lean(program []byte) ([]byte, error) {
-	once, _ := n.programs.LoadOrStore(&program[0], sync.OnceValues(func() ([]byte, error) { return lean(program) }))
+	once, _ := n.programs.LoadOrStore(&program[0], sync.OnceValues(func() ([]byte, error) { return p4c.Lean(program) }))
 	return once.(func() ([]byte, error))()
 }
 
