@@ -1,5 +1,7 @@
 package frame
 
+import "github.com/weft-lab/weft/internal/cache"
+
 // A Pool recycles frames, so that steady traffic allocates nothing. The zero value is ready to use.
 // It is not safe for concurrent use, but a frame may be returned to another pool than it came from.
 type Pool struct {
@@ -54,7 +56,7 @@ func (q *Queue) Front() *Frame { return q.first }
 // Warm starts fetching the oldest frame into the cache, for an owner that will soon Pop it.
 func (q *Queue) Warm() {
 	if q.first != nil {
-		prefetch(q.first)
+		cache.Warm(q.first)
 	}
 }
 
@@ -64,10 +66,10 @@ func (q *Queue) Back() *Frame { return q.last }
 // Push adds f at the back.
 func (q *Queue) Push(f *Frame) {
 	f.Next = nil
-	if q.first == nil {
+	if last := q.last; last == nil { // testing q.first would add a nil check, which waits for last to reach the cache
 		q.first = f
 	} else {
-		q.last.Next = f
+		last.Next = f
 	}
 	q.last = f
 }
@@ -77,7 +79,7 @@ func (q *Queue) Pop() *Frame {
 	f := q.first
 	if f != nil {
 		if q.first = f.Next; q.first != nil {
-			prefetch(q.first)
+			cache.Warm(q.first)
 		} else {
 			q.last = nil
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/internal/cache"
 	"github.com/weft-lab/weft/internal/target"
 	"github.com/weft-lab/weft/internal/tm"
 	"github.com/weft-lab/weft/topo"
@@ -32,10 +33,20 @@ func (n *node) arrive(now units.Time, p *port) *frame.Frame {
 	return f
 }
 
-// warm starts fetching what the node will touch first: the frames that are next to arrive.
+// warm starts fetching what the node will touch first: its own state, the frames that are next to arrive, and the
+// wires that it sends on.
 func (n *node) warm() {
+	cache.WarmAll(n.agenda)
 	for i := range n.ports {
-		n.ports[i].incoming.frames.Warm()
+		p := &n.ports[i]
+		p.incoming.frames.Warm()
+		cache.Warm(&p.peer.incoming)
+		if p.nic != nil {
+			cache.Warm(p.nic)
+		}
+	}
+	if n.sw != nil {
+		n.sw.Warm()
 	}
 }
 

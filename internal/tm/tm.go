@@ -14,6 +14,7 @@ package tm
 
 import (
 	"github.com/weft-lab/weft/frame"
+	"github.com/weft-lab/weft/internal/cache"
 	"github.com/weft-lab/weft/units"
 	"github.com/weft-lab/weft/v1model"
 )
@@ -122,6 +123,9 @@ func (s *Switch) Attach(engine *v1model.Switch) {
 
 // Engine returns the program.
 func (s *Switch) Engine() *v1model.Switch { return s.engine }
+
+// Warm starts fetching the ports into the cache, for an owner that will soon run the switch.
+func (s *Switch) Warm() { cache.WarmAll(s.ports) }
 
 // NextWoken returns a port whose Ready may have come nearer, if there is one that it has not yet named.
 func (s *Switch) NextWoken() (n int, ok bool) {

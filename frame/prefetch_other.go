@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package frame
-
-func prefetch(*Frame) {}
